@@ -1,0 +1,1 @@
+"""Compositional models of categorical tables for scikit-learn."""

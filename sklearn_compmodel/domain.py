@@ -1,0 +1,108 @@
+"""Named variables with labelled states: the vocabulary that every layer shares."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+
+GAP = -1
+"""The code of an empty cell that is to be summed out."""
+
+UNSEEN = -2
+"""The code of a value that belongs to no state."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A named variable with labelled states.
+
+    Parameters
+    ----------
+    name : str
+        The variable's name.
+    states : tuple
+        One distinct, hashable label for each state.
+
+    Examples
+    --------
+    >>> Variable("sex", ("f", "m")).state_of("m")
+    1
+    """
+
+    name: str
+    states: tuple[Hashable, ...]
+
+    @property
+    def missing_state(self) -> int | None:
+        """The position of the state that stands for "no answer", if there is one."""
+        return None
+
+    def state_of(self, value: Hashable) -> int:
+        """Return the position of the state that a value belongs to."""
+        if value not in self.states:
+            raise ValueError(
+                f"{value!r} is not a state of {self.name!r}. "
+                f"Its states start with {list(self.states[:10])}."
+            )
+        return self.states.index(value)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """An ordered collection of variables, indexed by name or position.
+
+    Parameters
+    ----------
+    variables : tuple of Variable
+        Variables with distinct names.
+
+    Examples
+    --------
+    >>> domain = Domain((Variable("sex", ("f", "m")), Variable("age", (1, 2, 3))))
+    >>> domain.sizes, domain.index("age")
+    ((2, 3), 1)
+    """
+
+    variables: tuple[Variable, ...]
+
+    def __post_init__(self) -> None:
+        repeated = [name for name, n in Counter(self.names).items() if n > 1]
+        if repeated:
+            raise ValueError(f"Variable names must be distinct; repeated: {repeated}.")
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The variables' names, in order."""
+        return tuple(variable.name for variable in self.variables)
+
+    @cached_property
+    def sizes(self) -> tuple[int, ...]:
+        """The variables' state counts, in order."""
+        return tuple(len(variable.states) for variable in self.variables)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def index(self, key: str | int) -> int:
+        """Return the position of a variable given by name or position."""
+        if isinstance(key, str) and key in self._positions:
+            return self._positions[key]
+        if isinstance(key, Integral) and 0 <= int(key) < len(self):
+            return int(key)
+        raise ValueError(
+            f"There is no variable {key!r} among the {len(self)} variables, "
+            f"which start with {list(self.names[:10])}."
+        )
+
+    def __getitem__(self, key: str | int) -> Variable:
+        return self.variables[self.index(key)]
+
+    def __iter__(self) -> Iterator[Variable]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.variables)
