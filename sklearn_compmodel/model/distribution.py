@@ -1,0 +1,302 @@
+"""A listed probability distribution over named variables."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import product
+from math import log
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import entr, rel_entr
+
+from .._optional import require
+from ..domain import Domain, Variable
+
+Names = str | int | Iterable[str | int]
+Unit = Literal["nats", "bits"]
+
+_SUM_TOLERANCE = 1e-6
+
+
+class Distribution:
+    """An immutable table of probabilities, with one axis for each variable.
+
+    Parameters
+    ----------
+    variables : mapping of str to sequence, or sequence of Variable
+        Each variable's name and the labels of its states, in the order of the axes.
+    probabilities : array-like
+        Non-negative numbers that sum to 1.
+
+    Attributes
+    ----------
+    domain : Domain
+        The variables.
+    probabilities : ndarray of shape domain.sizes
+        The table, read-only.
+
+    Examples
+    --------
+    >>> weather = Distribution(
+    ...     {"sky": ["clear", "cloudy"], "rain": [False, True]},
+    ...     [[0.5, 0.0], [0.2, 0.3]],
+    ... )
+    >>> weather.marginal("rain").probabilities
+    array([0.7, 0.3])
+    >>> weather.condition({"sky": "cloudy"}).probabilities
+    array([0.4, 0.6])
+    >>> weather.entropy("sky", unit="bits")
+    1.0
+    """
+
+    def __init__(
+        self,
+        variables: Mapping[str, Iterable[Hashable]] | Iterable[Variable],
+        probabilities: ArrayLike,
+    ) -> None:
+        if isinstance(variables, Mapping):
+            variables = [_read_variable(*item) for item in variables.items()]
+        self._domain = Domain(tuple(variables))
+        if not all(isinstance(variable, Variable) for variable in self._domain):
+            raise TypeError("variables must map each name to its states.")
+        table = np.array(probabilities, dtype=np.float64)
+        if table.shape != self._domain.sizes:
+            raise ValueError(
+                f"probabilities has shape {table.shape}, but the variables "
+                f"{list(self.names)} need shape {self._domain.sizes}."
+            )
+        if not (table >= 0).all():
+            raise ValueError("probabilities must not be negative or NaN.")
+        total = table.sum()
+        if abs(total - 1) > _SUM_TOLERANCE:
+            raise ValueError(f"probabilities must sum to 1, not {total}.")
+        table /= total
+        table.flags.writeable = False
+        self._probabilities = table
+
+    @property
+    def domain(self) -> Domain:
+        """The variables, in the order of the axes."""
+        return self._domain
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The variables' names, in the order of the axes."""
+        return self._domain.names
+
+    @property
+    def probabilities(self) -> NDArray[np.float64]:
+        """The read-only table."""
+        return self._probabilities
+
+    def marginal(self, names: Names) -> Distribution:
+        """Sum out every variable but the named ones.
+
+        Parameters
+        ----------
+        names : str or sequence of str
+            The variables to keep, by name or position.
+
+        Returns
+        -------
+        Distribution
+            Its axes are in the order asked.
+        """
+        kept = self._axes(names)
+        moved = np.moveaxis(self.probabilities, kept, range(len(kept)))
+        table = moved.sum(axis=tuple(range(len(kept), moved.ndim)))
+        return Distribution([self.domain[axis] for axis in kept], table)
+
+    def condition(self, given: Mapping[str, Hashable]) -> Distribution:
+        """Return the distribution of the other variables, given some states.
+
+        Parameters
+        ----------
+        given : mapping of str to label
+            The known state of each of some variables.
+
+        Returns
+        -------
+        Distribution
+            Over the variables that are not given.
+
+        Raises
+        ------
+        ValueError
+            If the given states have probability 0.
+        """
+        table, others = self._select(given)
+        if not table.any():
+            raise ValueError(
+                f"Cannot condition on {dict(given)}: its probability is 0."
+            )
+        return Distribution(others, table / table.sum())
+
+    def probability(self, states: Mapping[str, Hashable]) -> float:
+        """Return the probability that some variables have the given states.
+
+        Parameters
+        ----------
+        states : mapping of str to label
+            The variables left out are summed out.
+
+        Returns
+        -------
+        float
+        """
+        return float(self._select(states)[0].sum())
+
+    def entropy(self, names: Names | None = None, *, unit: Unit = "nats") -> float:
+        """Return the joint entropy of some variables.
+
+        Parameters
+        ----------
+        names : str or sequence of str, optional
+            All variables by default.
+        unit : {"nats", "bits"}, default="nats"
+
+        Returns
+        -------
+        float
+        """
+        part = self if names is None else self.marginal(names)
+        return _in_unit(entr(part.probabilities).sum(), unit)
+
+    def mutual_information(
+        self, first: Names, second: Names, *, given: Names = (), unit: Unit = "nats"
+    ) -> float:
+        """Return the (conditional) mutual information of two groups of variables.
+
+        Parameters
+        ----------
+        first, second : str or sequence of str
+            The two groups.
+        given : str or sequence of str, default=()
+            The variables to condition on.
+        unit : {"nats", "bits"}, default="nats"
+
+        Returns
+        -------
+        float
+        """
+        a, b, c = (set(self._axes(names)) for names in (first, second, given))
+        apart = self.entropy(a | c) + self.entropy(b | c)
+        return _in_unit(apart - self.entropy(a | b | c) - self.entropy(c), unit)
+
+    def interdependence(self, *, unit: Unit = "nats") -> float:
+        """Return the divergence from the product of the one-variable marginals.
+
+        This is the measure of interdependence of Jiroušek and Krejčová, who state
+        it in bits. For two variables it is their mutual information.
+
+        Parameters
+        ----------
+        unit : {"nats", "bits"}, default="nats"
+
+        Returns
+        -------
+        float
+        """
+        return _in_unit(sum(map(self.entropy, self.names)) - self.entropy(), unit)
+
+    def kl_divergence(self, other: Distribution, *, unit: Unit = "nats") -> float:
+        """Return the Kullback-Leibler divergence KL(self || other).
+
+        Parameters
+        ----------
+        other : Distribution
+            Over the same variables, in any order.
+        unit : {"nats", "bits"}, default="nats"
+
+        Returns
+        -------
+        float
+            Infinite where `other` forbids a record that this distribution allows.
+        """
+        if set(self.names) != set(other.names):
+            raise ValueError(
+                "A divergence needs the same variables on both sides; got "
+                f"{list(self.names)} and {list(other.names)}."
+            )
+        aligned = other.marginal(shared_names(self, other)).probabilities
+        return _in_unit(rel_entr(self.probabilities, aligned).sum(), unit)
+
+    def to_frame(self) -> Any:
+        """Return a pandas frame with one row for each combination of states.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column of labels for each variable, then ``"probability"``. That name
+            gains underscores if a variable has taken it.
+        """
+        pandas = require("pandas", "pandas")
+        records = list(product(*(variable.states for variable in self.domain)))
+        frame = pandas.DataFrame(records, columns=list(self.names), dtype=object)
+        column = "probability"
+        while column in self.names:
+            column += "_"
+        frame = frame.infer_objects()
+        frame[column] = self.probabilities.flatten()
+        return frame
+
+    def __repr__(self) -> str:
+        states = {variable.name: list(variable.states) for variable in self.domain}
+        table = np.array2string(self.probabilities, precision=4, separator=", ")
+        return f"Distribution({states},\n{table})"
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), (self.domain.variables, self.probabilities)
+
+    def _axes(self, names: Names) -> list[int]:
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        keys: Any = [names] if single else list(names)  # type: ignore[arg-type]
+        axes = [self.domain.index(key) for key in keys]
+        if len(set(axes)) < len(axes):
+            raise ValueError(f"A variable is named twice in {keys}.")
+        return axes
+
+    def _select(
+        self, states: Mapping[str, Hashable]
+    ) -> tuple[NDArray[np.float64], list[Variable]]:
+        """Return the cells that agree with some states, and their variables."""
+        fixed = {
+            axis: self.domain[axis].state_of(label)
+            for axis, label in zip(self._axes(states), states.values(), strict=True)
+        }
+        axes = range(len(self.domain))
+        cells = self.probabilities[tuple(fixed.get(a, slice(None)) for a in axes)]
+        return cells, [self.domain[axis] for axis in axes if axis not in fixed]
+
+
+def shared_names(first: Distribution, second: Distribution) -> list[str]:
+    """Return the names in both distributions, and check that their states agree."""
+    names = [name for name in first.names if name in second.names]
+    for name in names:
+        ours, theirs = first.domain[name].states, second.domain[name].states
+        if ours != theirs:
+            raise ValueError(
+                f"{name!r} must have the same states, in the same order, in both "
+                f"distributions; got {list(ours)} and {list(theirs)}."
+            )
+    return names
+
+
+def _read_variable(name: str, labels: Iterable[Hashable]) -> Variable:
+    if not isinstance(name, str):
+        raise TypeError(f"A variable's name must be text, not {name!r}.")
+    if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+        raise TypeError(f"The states of {name!r} must be a list, not {labels!r}.")
+    states = tuple(labels)
+    if not states or len(set(states)) < len(states):
+        raise ValueError(f"{name!r} needs one or more distinct states; got {states}.")
+    return Variable(name, states)
+
+
+def _in_unit(nats: float, unit: Unit) -> float:
+    if unit not in ("nats", "bits"):
+        raise ValueError(f"unit must be 'nats' or 'bits', not {unit!r}.")
+    # Differences of entropies can round to just below zero.
+    return max(0.0, float(nats)) / (log(2) if unit == "bits" else 1)
