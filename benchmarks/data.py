@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import KFold
 
-from .networks import Network, random_network, read_bif
+from .networks import Network, labelled, random_network, read_bif
 
 Split = tuple[pd.DataFrame, pd.DataFrame]
 
@@ -77,12 +77,9 @@ def network(data: Path, name: str) -> Network:
 
 
 def binary_frame(array: NDArray[np.uint8]) -> pd.DataFrame:
-    """Return zeros and ones as categorical columns, which every peer can read."""
+    """Return zeros and ones as categorical columns."""
     return pd.DataFrame(
-        {
-            f"x{j}": pd.Categorical.from_codes(column, ["0", "1"])
-            for j, column in enumerate(array.T)
-        }
+        {f"x{j}": labelled(column, ["0", "1"]) for j, column in enumerate(array.T)}
     )
 
 

@@ -13,6 +13,12 @@ from numpy.typing import NDArray
 Parents = dict[str, tuple[str, ...]]
 
 
+def labelled(codes: NDArray[np.integer], states: list[str]) -> pd.Categorical:
+    """Return a categorical column that every peer can read."""
+    # PyBNesian refuses the large strings that pandas would otherwise choose.
+    return pd.Categorical.from_codes(codes, pd.Index(states, dtype=object))
+
+
 @dataclass(frozen=True)
 class Network:
     """Each variable's states, parents and table, whose last axis is its own."""
@@ -31,10 +37,7 @@ class Network:
             passed = rng.random((n_rows, 1)) >= bounds[given]
             codes[name] = passed.sum(axis=1, dtype=np.int8)
         return pd.DataFrame(
-            {
-                name: pd.Categorical.from_codes(codes[name], states)
-                for name, states in self.states.items()
-            }
+            {name: labelled(codes[name], self.states[name]) for name in self.states}
         )
 
 

@@ -1,0 +1,1 @@
+"""Other libraries, each set up as its users would set it up."""
