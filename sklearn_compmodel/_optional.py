@@ -10,6 +10,6 @@ def require(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f"This feature needs {module}, which comes with the {extra!r} extra: "
-            f'pip install "sklearn-compmodel[{extra}]"'
+            f"This feature needs {module}, which comes with the {extra!r} extra of "
+            f'sklearn-compmodel. In its source folder, run: pip install ".[{extra}]"'
         ) from error
