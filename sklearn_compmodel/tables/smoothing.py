@@ -1,14 +1,60 @@
 """Turn stored numerators into strictly positive probability tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .conditionals import DEFAULT_STRENGTH, smooth_conditionals
 from .marginal import Marginal
 
 
+def newcomers(cover: Iterable[Sequence[int]]) -> Iterator[tuple[bool, ...]]:
+    """Mark, in each marginal of a cover, the variables that it brings in."""
+    earlier: set[int] = set()
+    for variables in cover:
+        yield tuple(variable not in earlier for variable in variables)
+        earlier.update(variables)
+
+
+def _earlier_axes_first(is_new: Sequence[bool]) -> list[int]:
+    return sorted(range(len(is_new)), key=is_new.__getitem__)
+
+
+def child_tables(table: NDArray[Any], is_new: Sequence[bool]) -> list[NDArray[Any]]:
+    """Split a marginal into one table for each new variable, which is its last axis."""
+    tables = [table.transpose(_earlier_axes_first(is_new))]
+    for _ in range(sum(is_new) - 1):
+        tables.append(tables[-1].sum(axis=-1))
+    return tables[::-1] if any(is_new) else []
+
+
 def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
-    """Return one positive table that sums to 1 for each marginal of a cover."""
-    tables = [m.numerators + 1 / m.numerators.size for m in marginals]
-    return [table / table.sum() for table in tables]
+    """Return one positive table that sums to 1 for each marginal of a cover.
+
+    A marginal's `smoothing` lists the strengths of its new variables in turn, one for
+    each parent. Those that are left out take the default.
+    """
+    marks = list(newcomers(marginal.variables for marginal in marginals))
+    tables, strengths = [], []
+    for marginal, is_new in zip(marginals, marks, strict=True):
+        settings = iter(marginal.smoothing)
+        for table in child_tables(marginal.numerators, is_new):
+            tables.append(table)
+            strengths.append(
+                [next(settings, DEFAULT_STRENGTH) for _ in range(table.ndim - 1)]
+            )
+    conditionals = iter(smooth_conditionals(tables, strengths))
+
+    smoothed = []
+    for marginal, is_new in zip(marginals, marks, strict=True):
+        axes = _earlier_axes_first(is_new)
+        new_axes = tuple(range(len(axes) - sum(is_new), len(axes)))
+        contexts = marginal.numerators.transpose(axes).sum(axis=new_axes)
+        joint = (contexts + 1 / contexts.size) / (contexts.sum() + 1)
+        for conditional in islice(conditionals, len(new_axes)):
+            joint = joint[..., None] * conditional.probabilities
+        smoothed.append(joint.transpose(np.argsort(axes)))
+    return smoothed

@@ -1,0 +1,21 @@
+"""Exact sums over rows: all that the search ever learns about the data."""
+
+from .block import Block, Indicators
+from .kernels import (
+    count_extensions,
+    count_tables,
+    group_sums,
+    sum_against_indicators,
+)
+from .rows import LocalRows, Rows
+
+__all__ = [
+    "Block",
+    "Indicators",
+    "LocalRows",
+    "Rows",
+    "count_extensions",
+    "count_tables",
+    "group_sums",
+    "sum_against_indicators",
+]

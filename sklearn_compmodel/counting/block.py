@@ -1,0 +1,105 @@
+"""A block of rows small enough for the processor's cache, and its derived arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from scipy.sparse import csr_array
+
+Variables = tuple[int, ...]
+
+# Entries in one (tables x rows) work array.
+_CHUNK_ENTRIES = 2**18
+
+
+def exact_dtype(largest_sum: float) -> DTypeLike:
+    """Return the fastest float type in which whole numbers add without error."""
+    return np.float32 if largest_sum <= 2**24 else np.float64
+
+
+@dataclass(frozen=True, eq=False)
+class Indicators:
+    """The columns of an indicator matrix: each is one state of one variable."""
+
+    variables: NDArray[np.intp]
+    states: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+
+class CellNumbering:
+    """Numbers the cells of many tables consecutively, each table in C order."""
+
+    def __init__(self, tables: Sequence[Variables], sizes: Sequence[int]) -> None:
+        self.shapes = [tuple(sizes[v] for v in table) for table in tables]
+        strides, n_cells = [], []
+        for shape in self.shapes:
+            products = [1, *accumulate(reversed(shape), int.__mul__)]
+            n_cells.append(products.pop())
+            strides.extend(reversed(products))
+        self.offsets = np.array([0, *accumulate(n_cells)], dtype=np.intp)
+        self.strides = csr_array(
+            (
+                np.array(strides, dtype=np.int32),
+                np.array([v for table in tables for v in table], dtype=np.int32),
+                np.array([0, *accumulate(map(len, tables))], dtype=np.int32),
+            ),
+            shape=(len(tables), len(sizes)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.shapes)
+
+    def split(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
+        """Cut an array with an entry for each cell into its tables."""
+        bounds = self.offsets.tolist()
+        return [
+            cells[start:stop].reshape(shape + cells.shape[1:])
+            for start, stop, shape in zip(bounds, bounds[1:], self.shapes, strict=False)
+        ]
+
+
+@dataclass(eq=False)
+class Block:
+    """Some rows of codes with their whole-number weights."""
+
+    codes: NDArray[np.signedinteger]
+    weights: NDArray[np.int64]
+    sizes: tuple[int, ...]
+    keeps_indicators: bool = False
+    _kept: tuple[Any, NDArray[Any]] | None = field(default=None, repr=False)
+
+    def indicator_matrix(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
+        """Return the (rows x indicators) matrix of zeros and ones."""
+        kept = self._kept
+        if kept is not None and kept[0] == (columns, dtype):
+            return kept[1]
+        states = columns.states.astype(self.codes.dtype)[:, None]
+        matches = self.codes.T[columns.variables] == states
+        matrix = np.ascontiguousarray(matches.T).astype(dtype)
+        if self.keeps_indicators:
+            self._kept = ((columns, dtype), matrix)
+        return matrix
+
+    def cell_numbers(
+        self, numbering: CellNumbering, min_tables: int = 1
+    ) -> Iterator[tuple[slice, NDArray[np.int32]]]:
+        """Yield runs of tables, with each row's cell in each as (tables x rows).
+
+        Cells are numbered from the first cell of the run.
+        """
+        codes = self.codes.T.astype(np.int32, order="C")
+        step = max(min_tables, _CHUNK_ENTRIES // max(1, len(self.codes)))
+        for start in range(0, len(numbering), step):
+            run = slice(start, min(start + step, len(numbering)))
+            whole = step >= len(numbering)
+            cells = (numbering.strides if whole else numbering.strides[run]) @ codes
+            offsets = numbering.offsets[run] - numbering.offsets[start]
+            cells += offsets.astype(np.int32)[:, None]
+            yield run, cells

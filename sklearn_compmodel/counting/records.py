@@ -1,0 +1,60 @@
+"""Find the distinct records of a table of codes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _pack(
+    codes: NDArray[np.signedinteger], radices: Sequence[int]
+) -> list[NDArray[np.int64]]:
+    """Write each row as a few mixed-radix integers."""
+    words: list[NDArray[np.int64]] = []
+    capacity = 2**63
+    for column, radix in zip(codes.T, radices, strict=True):
+        if capacity * radix >= 2**63:
+            words.append(column.astype(np.int64))
+            capacity = radix
+        else:
+            words[-1] *= radix
+            words[-1] += column
+            capacity *= radix
+    return words
+
+
+def _sorting_key(words: list[NDArray[np.int64]]) -> NDArray[np.uint64]:
+    if len(words) == 1:
+        return words[0].view(np.uint64)
+    key = np.zeros(len(words[0]), dtype=np.uint64)
+    for word in words:
+        key += word.view(np.uint64)
+        key *= _ODD_MULTIPLIER
+        key ^= key >> np.uint64(29)
+    return key
+
+
+def distinct_records(
+    codes: NDArray[np.signedinteger],
+    radices: Sequence[int],
+    weights: NDArray[np.int64] | None,
+) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Return one row number for each distinct record, and the record's weight.
+
+    `radices` counts the consecutive codes that each column may hold.
+    """
+    words = _pack(codes, radices)
+    order = np.argsort(_sorting_key(words))
+    # The key only brings equal records together; the records themselves decide.
+    is_first = np.zeros(len(order), dtype=bool)
+    is_first[:1] = True
+    while words:
+        word = words.pop()[order]
+        is_first[1:] |= word[1:] != word[:-1]
+    del word
+    starts = np.flatnonzero(is_first)
+    if weights is None:
+        return order[starts], np.diff(starts, append=len(order))
+    return order[starts], np.add.reduceat(weights[order], starts)

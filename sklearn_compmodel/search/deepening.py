@@ -1,0 +1,124 @@
+"""Grow marginals past the size at which a raw table pays, in a fixed order.
+
+Smoothing lets a large table act as an additive model, so a further parent can pay by
+its main effect alone.
+"""
+
+from collections.abc import Sequence
+from heapq import heappop, heappush
+
+import numpy as np
+
+from ..counting import count_tables
+from ..tables import Conditional, smooth_conditionals
+from .screening import Screen
+from .workspace import Workspace
+import os
+
+_SHORTLIST = int(os.environ.get("SHORT", 1))
+_PROMISE = float(os.environ.get("PROMISE", 0.5))
+_NEIGHBOURS = 16
+
+
+def _smoothed(workspace: Workspace, tables: Sequence[np.ndarray]) -> list[Conditional]:
+    unit = workspace.rows.unit
+    # Strengths are in rows, whatever the weight that stands for one.
+    rows = tables if unit == 1 else [table / unit for table in tables]
+    return smooth_conditionals(rows, counts=rows)
+
+
+def _current(workspace: Workspace) -> list[Conditional]:
+    return _smoothed(workspace, [entry.counts for entry in workspace.ledger.entries])
+
+
+def association_order(workspace: Workspace) -> list[int]:
+    """Order variables so that each follows the one it depends on most, as Prim would."""
+    graph = workspace.graph
+    varying = np.flatnonzero(graph.sizes > 1).tolist()
+    links: list[list[tuple[float, int]]] = [[] for _ in range(len(graph))]
+    screen = Screen(workspace, range(len(graph)))
+    totals = np.zeros(len(graph))
+    n_kept = min(_NEIGHBOURS, len(graph) - 1)
+    for child, scores in screen.scores(
+        varying, _current(workspace), earlier_only=False
+    ):
+        scores[child] = 0
+        totals[child] = scores.sum()
+        for other in np.argpartition(-scores, n_kept)[:n_kept].tolist():
+            links[child].append((-scores[other], other))
+            links[other].append((-scores[other], child))
+
+    # Required links come first, so that they point forward.
+    linked = [variable for variable in graph.order() if graph.neighbours[variable]]
+    frontier = [(-np.inf, at, variable) for at, variable in enumerate(linked)]
+    roots = np.argsort(-totals, kind="stable").tolist()
+    frontier += [(np.inf, at, variable) for at, variable in enumerate(roots)]
+    placed: dict[int, None] = {}
+    while frontier:
+        variable = heappop(frontier)[-1]
+        if variable not in placed:
+            placed[variable] = None
+            for weakness, other in links[variable]:
+                if other not in placed:
+                    heappush(frontier, (weakness, other, other))
+    return list(placed)
+
+
+def deepen(
+    workspace: Workspace, order: Sequence[int], max_cells: int, max_rounds: int = 64
+) -> None:
+    """Give each variable further parents from earlier in the order, while they pay."""
+    graph, criterion, ledger = workspace.graph, workspace.criterion, workspace.ledger
+    screen = Screen(workspace, order)
+    conditionals = _current(workspace)
+    growing = list(order)
+    for _ in range(max_rounds):
+        allowed = {
+            child: graph.admissible(graph.family(child), max_cells) for child in growing
+        }
+        growing = [child for child in growing if allowed[child].any()]
+        if not growing:
+            return
+        families, costs = [], []
+        for child, scores in screen.scores(growing, conditionals, earlier_only=True):
+            cost = criterion.smoothed_link_cost(
+                (graph.sizes - 1) * (graph.sizes[child] - 1)
+            )
+            promise = np.where(allowed[child], scores - _PROMISE * cost, -np.inf)
+            if (joinable := graph.joinable(graph.parents[child])) is not None:
+                promise[~np.isin(np.arange(len(graph)), list(joinable))] = -np.inf
+            for _ in range(_SHORTLIST):
+                other = int(promise.argmax())
+                if promise[other] <= 0:
+                    break
+                promise[other] = -np.inf
+                families.append((*graph.parents[child], other, child))
+                costs.append(cost[other])
+
+        tables = count_tables(workspace.rows, families)
+        smoothed = _smoothed(workspace, tables)
+        gains = np.array(
+            [
+                criterion.fit(table, new)
+                - criterion.fit(
+                    ledger.entries[family[-1]].counts, conditionals[family[-1]]
+                )
+                for family, table, new in zip(families, tables, smoothed, strict=True)
+            ]
+        ) - np.array(costs)
+        best: dict[int, int] = {}
+        for at in np.argsort(-gains, kind="stable").tolist():
+            if gains[at] > 1e-6:
+                best.setdefault(families[at][-1], at)
+        if not best:
+            return
+        chosen = list(best.values())
+        entries = ledger.price(
+            [families[at] for at in chosen], [tables[at] for at in chosen]
+        )
+        grown = set()
+        for at, entry in zip(chosen, entries, strict=True):
+            if workspace.attempt("add", gains[at], [entry]):
+                grown.add(entry.family[-1])
+                conditionals[entry.family[-1]] = smoothed[at]
+        growing = [child for child in growing if child in grown]

@@ -1,0 +1,123 @@
+"""The cover under construction, as a directed graph that obeys the user's limits."""
+
+from collections.abc import Iterable, Sequence
+from graphlib import TopologicalSorter
+from itertools import combinations
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..tables import MAX_TABLE_CELLS
+from .settings import Settings, Variables
+
+
+class Graph:
+    """Each variable's parents: the earlier variables in the marginal that brings it in.
+
+    Parents are kept in the order in which they were added, which smoothing takes as
+    their order of importance. The first `n_required` of them are never removed.
+    """
+
+    def __init__(self, sizes: Sequence[int], settings: Settings) -> None:
+        self.sizes = np.array(sizes)
+        self.parents: list[Variables] = [() for _ in sizes]
+        self.neighbours: list[set[int]] = [set() for _ in sizes]
+        self.decomposable = settings.decomposable
+        self._max_size = settings.max_marginal_size or len(sizes)
+        self._forbidden = _partners(settings.forbidden)
+        self._link_required(settings)
+        self.n_required = [len(parents) for parents in self.parents]
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    def family(self, child: int) -> Variables:
+        """Return a variable's parents, followed by the variable."""
+        return (*self.parents[child], child)
+
+    def n_cells(self, variables: Iterable[int]) -> int:
+        """Return the size of the variables' table."""
+        return prod(self.sizes.take(list(variables)).tolist())
+
+    def set_family(self, family: Variables) -> None:
+        """Make the others the parents of the last variable."""
+        child = family[-1]
+        for parent in self.parents[child]:
+            if child not in self.parents[parent]:
+                self.neighbours[parent].discard(child)
+                self.neighbours[child].discard(parent)
+        self.parents[child] = family[:-1]
+        for parent in family[:-1]:
+            self.neighbours[parent].add(child)
+            self.neighbours[child].add(parent)
+
+    def admissible(self, family: Variables, max_cells: int) -> NDArray[np.bool_]:
+        """Mark the variables that may join a family, whatever the rest of the graph."""
+        if len(family) >= self._max_size or self.sizes[family[-1]] == 1:
+            return np.zeros(len(self), dtype=bool)
+        allowed = (self.sizes > 1) & (self.sizes <= max_cells // self.n_cells(family))
+        for member in family:
+            allowed[member] = False
+            if member in self._forbidden:
+                allowed[list(self._forbidden[member])] = False
+        return allowed
+
+    def joinable(self, parents: Variables) -> set[int] | None:
+        """Return the variables that keep the cover decomposable beside these parents.
+
+        None means that any variable does.
+        """
+        if not (self.decomposable and parents):
+            return None
+        return set.intersection(*(self.neighbours[parent] for parent in parents))
+
+    def can_unlink(self, parent: int, child: int) -> bool:
+        """Say whether a link is neither required nor the support of another marginal."""
+        if parent in self.parents[child][: self.n_required[child]]:
+            return False
+        return not self.decomposable or not any(
+            parent in self.parents[other] and child in self.parents[other]
+            for other in self.neighbours[child]
+        )
+
+    def order(self) -> list[int]:
+        """Return the variables with parents before their children."""
+        return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
+
+    def _link_required(self, settings: Settings) -> None:
+        """Orient the required pairs by peeling off the least connected variable."""
+        partners = _partners(settings.required)
+        while partners:
+            families = [(*sorted(partners[v]), v) for v in sorted(partners)]
+            families.sort(key=len)
+            family = next(filter(self._is_possible, families), None)
+            if family is None:
+                raise ValueError(
+                    f"The required pairs put {settings.named(families[0])} into one "
+                    "marginal, which max_marginal_size, forbidden or the limit of "
+                    f"{MAX_TABLE_CELLS:,} cells rules out."
+                )
+            self.set_family(family)
+            parents = partners.pop(family[-1])
+            for parent in parents:
+                partners[parent].discard(family[-1])
+                if self.decomposable:
+                    partners[parent] |= parents - {parent}
+
+    def _is_possible(self, family: Variables) -> bool:
+        return (
+            len(family) <= self._max_size
+            and self.n_cells(family) <= MAX_TABLE_CELLS
+            and not any(
+                b in self._forbidden.get(a, ()) for a, b in combinations(family, 2)
+            )
+        )
+
+
+def _partners(pairs: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
+    partners: dict[int, set[int]] = {}
+    for a, b in pairs:
+        partners.setdefault(a, set()).add(b)
+        partners.setdefault(b, set()).add(a)
+    return partners

@@ -1,0 +1,59 @@
+"""What the stages of a search share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..counting import Indicators, Rows
+from .criteria import Criterion
+from .graph import Graph
+from .ledger import Entry, Ledger
+
+# An indicator matrix holds at most this many states of one variable, less one.
+WATCHED_STATES = 16
+
+
+@dataclass
+class Workspace:
+    """The rows, the criterion, and the cover found so far with its tables and bits."""
+
+    rows: Rows
+    criterion: Criterion
+    graph: Graph
+    ledger: Ledger
+
+    @cached_property
+    def ranked_states(self) -> list[NDArray[np.intp]]:
+        """Each variable's states, commonest first."""
+        return [
+            np.argsort(-counts.reshape(-1, counts.shape[-1]).sum(axis=0), kind="stable")
+            for _, counts, _ in self.ledger.entries
+        ]
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows that the weights stand for."""
+        return max(1, round(self.rows.weight / self.rows.unit))
+
+    def watched_states(self, variable: int) -> NDArray[np.intp]:
+        """Return a variable's common states but the commonest, which they imply."""
+        return self.ranked_states[variable][1:WATCHED_STATES]
+
+    def indicators(self, variables: Sequence[int]) -> Indicators:
+        """Return indicator columns for the watched states of variables, in turn."""
+        states = [self.watched_states(variable) for variable in variables]
+        return Indicators(
+            np.repeat(np.array(variables, dtype=np.intp), [len(s) for s in states]),
+            np.concatenate([np.empty(0, dtype=np.intp), *states]),
+        )
+
+    def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
+        """Change families in the graph if the ledger accepts their bits."""
+        accepted = self.ledger.attempt(move, gain, entries)
+        if accepted:
+            for entry in entries:
+                self.graph.set_family(entry.family)
+        return accepted
