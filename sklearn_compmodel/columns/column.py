@@ -1,0 +1,284 @@
+"""What a column became: its states, and the state of any value."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from sklearn_compmodel.columns.bins import Bins, measure
+from sklearn_compmodel.columns.cells import Cells, look_up, read_objects
+from sklearn_compmodel.columns.labels import (
+    MISSING,
+    OTHER,
+    Special,
+    is_number,
+    labels_of,
+    meaning,
+    number_array,
+    parse_date,
+    parse_number,
+)
+from sklearn_compmodel.domain import GAP, UNSEEN, Variable
+
+_DIGIT = re.compile(r"\d")
+_TIME_KINDS = {"date": "M", "duration": "m"}
+
+
+@dataclass(frozen=True, repr=False)
+class Column(Variable):
+    """A variable that stands for a column of a table.
+
+    Its states are its bins, then its single values, then ``OTHER`` if rare values are
+    pooled, then ``MISSING`` if a gap is an answer.
+
+    Parameters
+    ----------
+    name : str
+        The column's name.
+    states : tuple
+        The states' labels.
+    ordered : bool, default=False
+        Whether the first ``n_ordered`` states lie along a scale.
+    bins : Bins, optional
+        The ranges of the first states.
+    stand_in : hashable, optional
+        The value that is written for ``OTHER`` in samples and filled gaps.
+    dtype : str, optional
+        For a target, the NumPy dtype of its classes.
+
+    Examples
+    --------
+    >>> column = Column("children", (0, 1, 2, MISSING), ordered=True)
+    >>> column.state_of("2"), column.state_of(None)
+    (2, 3)
+    >>> column.describe()
+    '3 ordered values (0, 1, 2); gaps are a state'
+    """
+
+    ordered: bool = False
+    bins: Bins | None = None
+    stand_in: Hashable = None
+    dtype: str | None = None
+
+    @property
+    def missing_state(self) -> int | None:
+        """The position of ``MISSING``, if it is a state."""
+        return len(self.states) - 1 if self.states[-1] is MISSING else None
+
+    @cached_property
+    def other_state(self) -> int | None:
+        """The position of ``OTHER``, if it is a state."""
+        return self._positions.get(OTHER)
+
+    @property
+    def n_bins(self) -> int:
+        """The number of bins."""
+        return len(self.bins) if self.bins else 0
+
+    @property
+    def n_ordered(self) -> int:
+        """The number of leading states that lie along a scale."""
+        return (self.n_bins or len(self.labels)) if self.ordered else 0
+
+    @cached_property
+    def labels(self) -> tuple[Any, ...]:
+        """The states that stand for a single value each."""
+        n_special = sum(type(state) is Special for state in self.states[-2:])
+        return self.states[self.n_bins : len(self.states) - n_special]
+
+    @cached_property
+    def integer_run(self) -> tuple[int, int]:
+        """The first label and the count, if labels run like 3, 4, 5; else zeros."""
+        first = self.states[0]
+        if self.bins or not isinstance(first, int) or not 0 <= first < 128:
+            return 0, 0
+        is_run = self.labels == tuple(range(first, first + len(self.labels)))
+        return (first, len(self.labels)) if is_run else (0, 0)
+
+    def describe(self) -> str:
+        """Say in one line what the column became."""
+        parts = []
+        if self.bins:
+            noun = {"date": "dates", "duration": "durations"}.get(self.bins.scale)
+            shown = _abridge([str(state) for state in self.states[: self.n_bins]])
+            parts.append(f"{noun or 'numbers'} in {_count(self.n_bins, 'bin')} {shown}")
+        if self.labels:
+            noun = "ordered value" if self.ordered and not self.bins else "value"
+            shown = _abridge([_clip(repr(label)) for label in self.labels])
+            parts.append(f"{_count(len(self.labels), noun)} {shown}")
+        if self.other_state == 0:
+            parts.append("all values are rare and pooled, as for an identifier")
+        elif self.other_state is not None:
+            parts.append("rare values are pooled")
+        if self.missing_state is not None:
+            parts.append("gaps are a state" if parts else "only gaps")
+        return "; ".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<Column {self.name!r}: {self.describe()}>"
+
+    def state_of(self, value: Hashable) -> int:
+        """Return the state of a label, of a number or date in a bin, or of a gap."""
+        with naming(self.name):
+            cells = read_objects([value])
+            if value in self._positions:
+                return self._positions[value]
+            for position, state in enumerate(self.states):
+                if position < self.n_bins or type(state) is Special:
+                    if isinstance(value, str) and value == str(state):
+                        return position
+            state = int(self.encode(cells)[0])
+        # A pooled value cannot be told from a slip of the pen.
+        if state >= 0 and state != self.other_state:
+            return state
+        hint = "" if self.other_state is None else f" Rare values are '{OTHER}'."
+        raise ValueError(
+            f"{value!r} is not a state of {self.name!r}. "
+            f"Its states start with {list(self.states[:10])}.{hint}"
+        )
+
+    def encode(self, cells: Cells) -> np.ndarray:
+        """Return the code of each cell."""
+        gap = GAP if self.missing_state is None else self.missing_state
+        if cells.ids is None and self.bins:
+            codes = self._locate(self.bins, cells.values)
+            codes[np.isnan(cells.values)] = gap
+            return codes
+        values, ids = cells.factorised()
+        codes = self.encode_distinct(values)
+        return look_up(codes.astype(code_dtype(len(self.states))), ids, gap)
+
+    def encode_distinct(self, values: np.ndarray) -> np.ndarray:
+        """Return the code of each of an array of values, none of them a gap."""
+        if self.bins and values.dtype != object:
+            return self._locate(self.bins, values)
+        labels = labels_of(values)
+        codes = list(map(self._positions.get, labels, repeat(UNSEEN)))
+        if UNSEEN not in codes:
+            return np.array(codes, dtype=np.intp)
+        found = np.array(codes)
+        left = np.flatnonzero(found == UNSEEN)
+        rest = [labels[i] for i in left]
+        found[left] = self._bin(self.bins, rest) if self.bins else self._match(rest)
+        if self.other_state is not None:
+            found[found == UNSEEN] = self.other_state
+        elif not self.bins and values.dtype != object and self._holds_only_words:
+            raise ValueError(
+                f"It held text such as {self.labels[0]!r} at fit, "
+                f"but now holds {values.dtype} values."
+            )
+        return found
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        first = self.n_bins
+        return dict(
+            zip(self.states[first:], range(first, len(self.states)), strict=True)
+        )
+
+    @cached_property
+    def _meanings(self) -> dict[Hashable, list[int]]:
+        meanings: dict[Hashable, list[int]] = {}
+        for position, label in enumerate(self.labels):
+            meanings.setdefault(meaning(label), []).append(position)
+        return meanings
+
+    @cached_property
+    def _holds_only_words(self) -> bool:
+        return bool(self.labels) and all(
+            isinstance(key, str) and not _DIGIT.search(key) for key in self._meanings
+        )
+
+    def _match(self, labels: list[Any]) -> list[int]:
+        """Find the states of values that come in another type than at fit."""
+        if not self.labels or set(map(type, [*labels, *self.labels])) == {str}:
+            return [UNSEEN] * len(labels)
+        codes = []
+        for label in labels:
+            key = meaning(label)
+            alike = [
+                position
+                for position in self._meanings.get(key, ())
+                if not (type(label) is type(self.labels[position]) is str)
+            ]
+            if len(alike) > 1:
+                spellings = [self.labels[position] for position in alike]
+                raise ValueError(f"{label!r} could be any of {spellings}.")
+            if isinstance(key, str) and all(map(is_number, self.labels)):
+                self._refuse_digits(key, "numbers")
+            codes.append(alike[0] if len(alike) == 1 else UNSEEN)
+        return codes
+
+    def _bin(self, bins: Bins, labels: list[Any]) -> np.ndarray:
+        """Find the bins of Python objects, text among them."""
+        kind = _TIME_KINDS.get(bins.scale)
+        wanted = {"M": dt.date, "m": dt.timedelta}.get(kind or "")
+        rows, readings = [], []
+        for row, label in enumerate(labels):
+            reading = label
+            if isinstance(label, str):
+                reading = parse_date(label) if kind == "M" else parse_number(label)
+            if isinstance(reading, wanted) if wanted else is_number(reading):
+                rows.append(row)
+                readings.append(reading)
+            elif not self.labels and self.other_state is None:
+                self._refuse_digits(label, f"{bins.scale} values")
+        codes = np.full(len(labels), UNSEEN)
+        values = np.array(readings, f"{kind}8[us]") if kind else number_array(readings)
+        codes[rows] = bins.locate(measure(values))
+        return codes
+
+    def _locate(self, bins: Bins, values: np.ndarray) -> np.ndarray:
+        fits = values.dtype.kind in _TIME_KINDS.get(bins.scale, "iuf")
+        if not fits and not np.isnan(values).all():
+            raise ValueError(
+                f"It held {bins.scale} values at fit, but now holds {values.dtype}."
+            )
+        return bins.locate(measure(values))
+
+    def _refuse_digits(self, label: Any, expected: str) -> None:
+        # "n/a" is an unseen answer; "1,5" is a number that would be lost.
+        if self.other_state is None and _DIGIT.search(str(label)):
+            raise ValueError(
+                f"It held {expected} at fit, and {label!r} cannot be read as one."
+            )
+
+
+def code_dtype(n_states: int) -> type[np.signedinteger]:
+    """Return the smallest dtype for the codes of so many states."""
+    return np.int8 if n_states <= 127 else np.int16
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a column's name on the errors that reading it raises."""
+    try:
+        yield
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"Column {name!r}: {error}") from error
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r}: {error}. Each cell of the argument must be hashable, "
+            "such as a string, a number, a date or a gap."
+        ) from error
+
+
+def _count(n: int, noun: str) -> str:
+    return f"{n} {noun}" if n == 1 else f"{n} {noun}s"
+
+
+def _clip(text: str) -> str:
+    return text if len(text) <= 24 else f"{text[:21]}..."
+
+
+def _abridge(texts: list[str]) -> str:
+    shown = texts if len(texts) <= 4 else [*texts[:2], "...", texts[-1]]
+    return f"({', '.join(shown)})"

@@ -1,0 +1,81 @@
+"""Where the bins of a column begin. Every rule reads weighted counts alone."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import xlogy
+
+N_CANDIDATES = 256
+"""Even slices of a column, between which the class may cut."""
+
+MAX_AUTO_BINS = 32
+
+
+def auto_bin_count(n_rows: float) -> int:
+    """Return the number of even bins for a column when there is no class."""
+    return min(max(round(0.7 * n_rows ** (1 / 3)), 3), 16)
+
+
+def even_starts(weights: np.ndarray, n_bins: int) -> np.ndarray:
+    """Return the first value of each of at most ``n_bins`` bins of even weight.
+
+    A value that outweighs a bin counts as just one bin, so that a column of mostly
+    zeros keeps the other bins for its other values.
+    """
+    present = np.flatnonzero(weights)
+    if len(present) <= n_bins:
+        return present
+    weights = weights[present].astype(np.float64)
+    n_heavy, share = 0, weights.sum() / n_bins
+    while (count := np.count_nonzero(heavy := weights > share)) > n_heavy:
+        n_heavy, share = count, weights[~heavy].sum() / (n_bins - count)
+    capped = np.minimum(weights, share)
+    bins = (np.cumsum(capped) - capped / 2) // share
+    return present[np.flatnonzero(np.diff(bins, prepend=-1))]
+
+
+def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:
+    """Return the first slice of each bin, given rows by slice and class.
+
+    The cut that tells most about the class is made for as long as one pays. Then the
+    heaviest bins are halved until there are enough: a column that says nothing
+    alone may still matter together with another.
+    """
+    fewest = n_bins or min(max(round(0.4 * counts.sum() ** (1 / 3)), 3), 8)
+    most = n_bins or MAX_AUTO_BINS
+    totals = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
+    cuts = {(0, len(counts)): _best_cut(totals, 0, len(counts))}
+    while len(cuts) < most:
+        start, stop = max(cuts, key=lambda span: (cuts[span][0], span))
+        profit, cut = cuts[start, stop]
+        if profit <= 0:
+            break
+        del cuts[start, stop]
+        cuts |= {span: _best_cut(totals, *span) for span in ((start, cut), (cut, stop))}
+
+    bounds = sorted(start for start, _ in cuts) + [len(counts)]
+    rows = totals.sum(axis=1)
+    while len(bounds) <= min(fewest, len(counts)):
+        i = int(np.argmax(np.diff(rows[bounds]) * (np.diff(bounds) > 1)))
+        start, stop = bounds[i : i + 2]
+        imbalance = np.abs(2 * rows[start + 1 : stop] - rows[start] - rows[stop])
+        bounds.insert(i + 1, start + 1 + int(np.argmin(imbalance)))
+    return np.array(bounds[:-1])
+
+
+def _best_cut(totals: np.ndarray, start: int, stop: int) -> tuple[float, int]:
+    """Return the best cut of a span of slices, after what it earns in nats."""
+    if stop - start < 2:
+        return 0.0, start
+    whole = totals[stop] - totals[start]
+    left = totals[start + 1 : stop + 1] - totals[start]
+    losses = _log_loss(left) + _log_loss(whole - left)
+    best = int(np.argmin(losses[:-1]))
+    # One nat for each new parameter, and the cost of naming the cut.
+    price = np.count_nonzero(whole) - 1 + np.log(stop - start)
+    return losses[-1] - losses[best] - price, start + 1 + best
+
+
+def _log_loss(counts: np.ndarray) -> np.ndarray:
+    rows = counts.sum(axis=1)
+    return xlogy(rows, rows) - xlogy(counts, counts).sum(axis=1)

@@ -1,0 +1,72 @@
+"""From a table to codes, under a fitted domain."""
+
+from __future__ import annotations
+
+from typing import cast
+
+import numpy as np
+
+from sklearn_compmodel.columns.column import Column, code_dtype, naming
+from sklearn_compmodel.columns.settings import MAX_CELLS
+from sklearn_compmodel.columns.table import Table
+from sklearn_compmodel.domain import Domain
+
+N_SMALL_INTEGERS = 32
+"""Arrays of the integers below this are coded many columns at a time."""
+
+
+def encode(table: Table, domain: Domain) -> np.ndarray:
+    """Return the codes of a table whose columns are the domain's first variables."""
+    columns = columns_of(domain)
+    if table.n_columns > len(columns):
+        raise ValueError(
+            f"X has {table.n_columns} columns, but {len(columns)} were fitted."
+        )
+    codes = empty_codes(table.n_rows, table.n_columns, code_dtype(max(domain.sizes)))
+    for start, block in table.blocks():
+        part = slice(start, start + block.n_columns)
+        left = range(block.n_columns)
+        if block.numbers is not None:
+            runs = np.array([column.integer_run for column in columns[part]])
+            if runs[:, 1].any():
+                small, is_small = small_integers(block.numbers)
+                small -= runs[:, 0].astype(np.uint8)
+                codes[:, part] = small
+                done = is_small & (small.max(axis=0, initial=0) < runs[:, 1])
+                left = np.flatnonzero(~done).tolist()
+        for j in left:
+            column = columns[start + j]
+            with naming(column.name):
+                codes[:, start + j] = column.encode(block.cells(j))
+    return codes
+
+
+def raw_values(table: Table, j: int) -> np.ndarray:
+    """Return an id for each cell of a column: equal for equal values, -1 for a gap."""
+    with naming(table.names[j]):
+        return table.cells(j).factorised()[1]
+
+
+def columns_of(domain: Domain) -> tuple[Column, ...]:
+    """Return the variables of a domain that was fitted to a table."""
+    return cast("tuple[Column, ...]", domain.variables)
+
+
+def empty_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:
+    """Allocate codes, or refuse a table past the limit."""
+    if n_rows * n_columns > MAX_CELLS:
+        raise ValueError(
+            f"X has {n_rows:,} x {n_columns:,} cells, past the limit of {MAX_CELLS:,} "
+            "for one table. Select columns, or use partial_fit or Dask."
+        )
+    return np.empty((n_rows, n_columns), dtype=dtype, order="F")
+
+
+def small_integers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return an array as bytes, and the columns that hold only small integers."""
+    with np.errstate(invalid="ignore"):
+        small = numbers.astype(np.uint8)
+    is_small = small.max(axis=0, initial=0) < N_SMALL_INTEGERS
+    if numbers.itemsize > 1:
+        is_small &= (small == numbers).all(axis=0)
+    return small, is_small

@@ -1,0 +1,127 @@
+"""Fit the states of a table in memory, one column at a time, and code it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_compmodel.columns.cells import Cells
+from sklearn_compmodel.columns.column import Column, code_dtype, naming
+from sklearn_compmodel.columns.deciding import cut_by_class, decide, keeps_values
+from sklearn_compmodel.columns.encoding import (
+    N_SMALL_INTEGERS,
+    empty_codes,
+    small_integers,
+)
+from sklearn_compmodel.columns.settings import ColumnSettings
+from sklearn_compmodel.columns.table import Layout, Table
+from sklearn_compmodel.columns.tally import tally_cells
+from sklearn_compmodel.columns.target import decide_target, read_target
+from sklearn_compmodel.columns.weights import Weights, positive_rows
+from sklearn_compmodel.domain import Domain
+
+
+class Fitted(NamedTuple):
+    """A table as codes, with the target last and without its zero-weight rows."""
+
+    domain: Domain
+    codes: np.ndarray
+    weights: Weights
+    layout: Layout
+
+
+def fit_columns(
+    table: Table, y: Any, weights: Weights, settings: ColumnSettings
+) -> Fitted:
+    """Choose the states of every column, and of y unless it is None.
+
+    Examples
+    --------
+    >>> from sklearn_compmodel.columns import read_table
+    >>> table = read_table([["f", 2], ["m", None], ["f", 1]])
+    >>> fitted = fit_columns(table, None, Weights(), ColumnSettings())
+    >>> [column.states for column in fitted.domain]
+    [('f', 'm'), (1, 2, <missing>)]
+    >>> fitted.codes.tolist()
+    [[0, 1], [1, 2], [0, 0]]
+    """
+    rows, weights = positive_rows(weights)
+    n_rows = table.n_rows if weights.values is None else len(weights.values)
+    categorical = settings.categorical_mask(table.names)
+    codes = empty_codes(n_rows, table.n_columns + (y is not None), np.int8)
+    columns: dict[int, Column] = {}
+
+    def store(j: int, column: Column, cells: Cells) -> None:
+        nonlocal codes
+        if np.iinfo(code_dtype(len(column.states))).bits > 8 * codes.itemsize:
+            codes = codes.astype(np.int16)
+        columns[j], codes[:, j] = column, column.encode(cells)
+
+    if y is not None:
+        name, cells, dtype = read_target(y, table.n_rows)
+        cells = cells.take(rows)
+        target = decide_target(name, dtype, tally_cells(cells, weights), table.names)
+        store(table.n_columns, target, cells)
+
+    for start, block in table.blocks():
+        if block.numbers is not None:
+            out = codes[:, start : start + block.n_columns]
+            for j, states in _fit_in_bulk(block.numbers[rows], weights, settings, out):
+                ordered = not categorical[start + j] and type(states[0]) is int
+                columns[start + j] = Column(table.names[start + j], states, ordered)
+        for j in range(start, start + block.n_columns):
+            if j in columns:
+                continue
+            with naming(table.names[j]):
+                cells = block.cells(j - start).take(rows)
+                if cells.ids is None:
+                    cells = Cells(*cells.factorised())
+                tally = tally_cells(cells, weights)
+                column = decide(
+                    table.names[j], tally, settings, categorical[j], y is not None
+                )
+                if column.bins and y is not None:
+                    n_classes = len(target.states)
+                    counts = count_slices(
+                        column, cells, codes[:, -1], n_classes, weights
+                    )
+                    column = cut_by_class(column, counts, settings)
+                store(j, column, cells)
+    domain = Domain(tuple(columns[j] for j in range(len(columns))))
+    return Fitted(domain, codes, weights, table.layout())
+
+
+def count_slices(
+    column: Column, cells: Cells, target: np.ndarray, n_classes: int, weights: Weights
+) -> np.ndarray:
+    """Return the exact weight, in rows, of each slice of a column and each class."""
+    slots = (column.encode(cells).astype(np.intp) + 2) * n_classes + target
+    counts = np.bincount(slots, weights.values, (len(column.states) + 2) * n_classes)
+    return counts.reshape(-1, n_classes)[2 : 2 + column.n_bins] / weights.unit
+
+
+def _fit_in_bulk(
+    numbers: np.ndarray, weights: Weights, settings: ColumnSettings, out: np.ndarray
+) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """Code the columns of a few small integers into ``out``, and yield their states."""
+    small, is_small = small_integers(numbers)
+    if not is_small.any():
+        return
+    n_rows = (
+        len(small) if weights.values is None else weights.values.sum() / weights.unit
+    )
+    present = np.bitwise_or.reduce(np.left_shift(np.uint32(1), small), axis=0)
+    out[:] = small
+    label = bool if numbers.dtype == bool else int
+    for pattern in np.unique(present[is_small]).tolist():
+        values = [value for value in range(N_SMALL_INTEGERS) if pattern >> value & 1]
+        if not keeps_values(len(values), n_rows, "integer", settings):
+            continue
+        positions = np.searchsorted(values, np.arange(N_SMALL_INTEGERS)).astype(np.int8)
+        states = tuple(map(label, values))
+        for j in np.flatnonzero(is_small & (present == pattern)).tolist():
+            if values[-1] >= len(values):
+                out[:, j] = positions.take(out[:, j])
+            yield j, states

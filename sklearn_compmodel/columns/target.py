@@ -1,0 +1,126 @@
+"""The class column: never binned, never pooled, and sorted like ``classes_``."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from narwhals import dependencies as libraries
+from scipy import sparse
+from sklearn.utils import column_or_1d
+
+from sklearn_compmodel.columns.cells import Cells, read_array
+from sklearn_compmodel.columns.column import Column, naming
+from sklearn_compmodel.columns.labels import labels_of, object_array, sort_labels
+from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
+from sklearn_compmodel.columns.settings import MAX_STATES
+from sklearn_compmodel.columns.table import as_array, read_table
+from sklearn_compmodel.columns.tally import Tally
+from sklearn_compmodel.domain import Domain
+
+
+class Target(NamedTuple):
+    """A user's y: its name if it has one, its cells, and its NumPy dtype."""
+
+    name: str | None
+    cells: Cells
+    dtype: str
+
+
+def read_target(y: Any, n_rows: int | None = None) -> Target:
+    """Read one column of class labels."""
+    name = getattr(y, "name", None)
+    if sparse.issparse(y):
+        raise ValueError("y is sparse; pass one dense column of class labels.")
+    if not hasattr(y, "shape") and not libraries.is_pyarrow_chunked_array(y):
+        y = as_array(y)
+    shape = getattr(y, "shape", None)
+    is_frame = libraries.is_into_dataframe(y)
+    if shape is not None and len(shape) != 1:
+        # scikit-learn's own warning for one column, and its error for other shapes.
+        column_or_1d(np.broadcast_to(0, shape), warn=True)
+        y = y if is_frame else as_array(y).reshape(-1)
+    if n_rows is not None and len(y) != n_rows:
+        raise ValueError(
+            "X and y have inconsistent numbers of samples: "
+            f"{n_rows} rows and {len(y)} labels."
+        )
+    with naming("y"):
+        if is_frame:
+            table = read_table(y, allow_empty=True)
+            name, cells = table.header(0), table.cells(0)
+        elif libraries.is_pandas_series(y):
+            cells = read_pandas(y.values)
+        elif libraries.is_polars_series(y):
+            cells = read_polars(y)
+        elif libraries.is_pyarrow_chunked_array(y):
+            cells = read_arrow(y)
+        else:
+            y = as_array(y)
+            cells = read_array(y)
+    dtype = getattr(y, "dtype", None)
+    if not isinstance(dtype, np.dtype) or dtype.kind == "T":
+        dtype = cells.values.dtype
+    return Target(
+        name if isinstance(name, str) and name else None,
+        Cells(*cells.factorised()),
+        str(dtype),
+    )
+
+
+def decide_target(
+    name: str | None, dtype: str, tally: Tally, features: tuple[str, ...]
+) -> Column:
+    """Make the class column from the tally of y."""
+    if name in features:
+        raise ValueError(
+            f"X has a column named {name!r}, which is also the name of y. "
+            "Drop it from X if it is the target, or rename one of the two."
+        )
+    if name is None:
+        name = "target"
+        while name in features:
+            name += "_"
+    if tally.has_gaps:
+        raise ValueError("Input y contains NaN or another gap. Drop those rows.")
+    values = tally.values
+    floats = (
+        values[[type(v) is float for v in values]] if values.dtype == object else values
+    )
+    if (values.dtype == object or values.dtype.kind == "f") and (floats % 1).any():
+        raise ValueError(
+            "Unknown label type: continuous. y holds fractions, but must hold classes. "
+            "Bin it, or make it a column of X and fit without y."
+        )
+    if len(values) > MAX_STATES:
+        raise ValueError(
+            f"y has {len(values):,} classes, past the limit of {MAX_STATES:,}."
+        )
+    labels = sort_labels(labels_of(values))
+    if dtype == "object" and set(map(type, labels)) in ({bool}, {int}):
+        dtype = str(np.array(labels).dtype)
+    return Column(name, tuple(labels), dtype=dtype)
+
+
+def classes(domain: Domain) -> np.ndarray:
+    """Return the classes of a supervised domain, sorted, in the dtype of y."""
+    column = domain.variables[-1]
+    assert isinstance(column, Column)
+    labels = object_array(column.states)
+    dtype = np.dtype(column.dtype or object)
+    # Without a width, text is never cut short.
+    return labels.astype(dtype.kind if dtype.kind in "US" else dtype)
+
+
+def encode_target(y: Any, domain: Domain) -> np.ndarray:
+    """Return the code of each label: its class, ``UNSEEN`` or ``GAP``."""
+    column = domain.variables[-1]
+    assert isinstance(column, Column)
+    cells = read_target(y).cells
+    with naming(column.name):
+        return column.encode(cells)
+
+
+def decode_target(codes: np.ndarray, domain: Domain) -> np.ndarray:
+    """Return the class of each code."""
+    return classes(domain)[codes]

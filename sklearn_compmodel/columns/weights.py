@@ -1,0 +1,121 @@
+"""Sample weights as fixed-point integers, so that every count is exact."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+RELATIVE_UNIT = 2**12
+"""The integer that stands for one row when weights are relative."""
+
+MAX_TOTAL_WEIGHT = 2**52
+"""The largest sum of whole weights: counts pass through float64 and stay exact."""
+
+_MANTISSA_BITS = 24
+
+
+class Weights(NamedTuple):
+    """Row weights in fixed point.
+
+    Attributes
+    ----------
+    values : int64 array or None
+        One weight a row; None if all are 1.
+    unit : int
+        The weight of one row.
+    """
+
+    values: np.ndarray | None = None
+    unit: int = 1
+
+
+class WeightTotals(NamedTuple):
+    """All that the scaling of weights depends on; partitions add up exactly."""
+
+    n_positive: int
+    n_fractional: int
+    total: Fraction
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Weights:
+    """Check ``sample_weight`` and turn it into fixed point.
+
+    Whole numbers are counts. Other weights are relative, and are scaled to average
+    one row over the rows where they are positive.
+
+    Examples
+    --------
+    >>> read_weights([2, 0, 1], 3)
+    Weights(values=array([2, 0, 1]), unit=1)
+    >>> read_weights([0.75, 0, 0.25], 3)
+    Weights(values=array([6144,    0, 2048]), unit=4096)
+    """
+    if sample_weight is None:
+        return Weights()
+    weights = check_weights(sample_weight, n_rows)
+    return scale_weights(weights, merge_weight_totals([weight_totals(weights)]))
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """Return the weights as finite, non-negative floats, one a row."""
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from error
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}; expected {(n_rows,)}."
+        )
+    if not np.isfinite(weights).all():
+        raise ValueError("sample_weight holds a gap or infinity.")
+    if (weights < 0).any():
+        raise ValueError("sample_weight holds a negative weight.")
+    return weights
+
+
+def weight_totals(weights: np.ndarray) -> WeightTotals:
+    """Sum checked weights in a way that no order of the rows can change."""
+    mantissas, exponents = np.frexp(weights)
+    lowest = int(exponents.min(initial=0))
+    sums = np.bincount(exponents - lowest, np.rint(mantissas * 2**_MANTISSA_BITS))
+    total = sum(int(part) << shift for shift, part in enumerate(sums))
+    return WeightTotals(
+        int(np.count_nonzero(weights)),
+        int(np.count_nonzero(weights != np.rint(weights))),
+        total * Fraction(2) ** (lowest - _MANTISSA_BITS),
+    )
+
+
+def merge_weight_totals(parts: Iterable[WeightTotals]) -> WeightTotals:
+    """Add the totals of all partitions, and check that they can be used."""
+    totals = WeightTotals(*map(sum, zip(*parts, strict=True)))
+    if not totals.n_positive:
+        raise ValueError("sample_weight is zero for all rows; one must be positive.")
+    if not totals.n_fractional and totals.total > MAX_TOTAL_WEIGHT:
+        raise ValueError(
+            "sample_weight holds whole numbers, which are counts, and their sum is "
+            "past the limit of 2**52. Divide them by their sum to make them relative."
+        )
+    return totals
+
+
+def scale_weights(weights: np.ndarray, totals: WeightTotals) -> Weights:
+    """Turn checked weights into fixed point, given the totals over all rows."""
+    if not totals.n_fractional:
+        return Weights(weights.astype(np.int64))
+    mean = float(totals.total / totals.n_positive)
+    scaled = np.rint(weights / mean * RELATIVE_UNIT).astype(np.int64)
+    return Weights(np.maximum(scaled, weights > 0), RELATIVE_UNIT)
+
+
+def positive_rows(weights: Weights) -> tuple[np.ndarray | slice, Weights]:
+    """Return an index of the rows that have weight, and their weights."""
+    if weights.values is None or weights.values.all():
+        return slice(None), weights
+    rows = np.flatnonzero(weights.values)
+    return rows, Weights(weights.values[rows], weights.unit)
