@@ -1,68 +1,420 @@
-"""The compositional model."""
+"""The compositional model: low-dimensional tables, composed from left to right."""
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax
 
-from ..tables import smoothed_tables
-from .conditionals import log, split_into_conditionals
-from .stack import Stack
+from .. import coding
+from ..domain import GAP, Domain
+from ..tables import Marginal, smoothed_tables
+from . import queries
+from .arrays import Codes, Floats
+from .conditionals import Conditional, Table, split_into_conditionals
+from .distribution import Distribution, Names, shared_names
+from .filling import impute
+from .rows import RowInference
+from .sampling import draw_rows
+
+Given = Mapping[Any, Hashable] | None
 
 
 class CompositionalModel:
+    """A joint distribution, kept as a sequence of small ones that are composed.
+
+    The joint table is never listed. A model does not change once it is made.
+
+    Parameters
+    ----------
+    distributions : sequence of Distribution
+        They are composed from left to right.
+
+    Attributes
+    ----------
+    domain : Domain
+        The variables: in order of appearance, or a fitted model's columns.
+
+    Raises
+    ------
+    ValueError
+        If the composition is undefined, or two distributions give a variable
+        different states.
+
+    Examples
+    --------
+    >>> sky = Distribution({"sky": ["clear", "cloudy"]}, [0.5, 0.5])
+    >>> rain = Distribution(
+    ...     {"sky": ["clear", "cloudy"], "rain": [False, True]},
+    ...     [[0.18, 0.02], [0.24, 0.56]],
+    ... )
+    >>> model = CompositionalModel([sky, rain])
+    >>> model.query(["sky"], given={"rain": True}).probabilities
+    array([0.125, 0.875])
+    >>> model.most_probable()
+    {'sky': 'clear', 'rain': False}
+    >>> model.is_perfect(), model.perfectize().is_perfect()
+    (False, True)
+    """
+
+    def __init__(self, distributions: Iterable[Distribution]) -> None:
+        parts = tuple(distributions)
+        if not all(isinstance(part, Distribution) for part in parts):
+            raise TypeError("distributions must be a sequence of Distribution objects.")
+        first_holder: dict[str, Distribution] = {}
+        for part in parts:
+            for name in part.names:
+                shared_names(first_holder.setdefault(name, part), part)
+        if not first_holder:
+            raise ValueError("distributions must hold at least one variable.")
+        self.domain = Domain(tuple(p.domain[name] for name, p in first_holder.items()))
+        self._parts: tuple[Any, ...] = parts
+        self._is_stored = False
+        self._check_defined()
+
     @classmethod
-    def from_marginals(cls, marginals, domain):
+    def from_marginals(cls, marginals: Iterable[Marginal], domain: Domain) -> Self:
+        """Return the composition of stored marginals, after smoothing.
+
+        Parameters
+        ----------
+        marginals : sequence of Marginal
+        domain : Domain
+            Variables that no marginal holds are uniform.
+
+        Returns
+        -------
+        CompositionalModel
+        """
         model = cls.__new__(cls)
-        model.marginals, model.domain = tuple(marginals), domain
+        model.domain, model._parts, model._is_stored = domain, tuple(marginals), True
         return model
 
-    @cached_property
-    def cover(self):
-        names = self.domain.names
-        return tuple(tuple(names[v] for v in m.variables) for m in self.marginals)
-
-    @cached_property
-    def conditionals(self):
-        scopes = [m.variables for m in self.marginals]
-        tables = list(zip(scopes, smoothed_tables(self.marginals), strict=True))
-        return split_into_conditionals(tables, self.domain.sizes)
-
-    @property
-    def bits(self):
-        from .. import coding
-
-        return coding.model_bits(self.marginals, self.domain.sizes)
-
-    def to_bytes(self):
-        from .. import coding
-
-        return coding.encode_model(self.marginals, self.domain.sizes)
-
     @classmethod
-    def from_bytes(cls, data, domain):
-        from .. import coding
+    def from_bytes(cls, data: bytes, domain: Domain) -> Self:
+        """Rebuild a fitted model.
 
+        Parameters
+        ----------
+        data : bytes
+            What `to_bytes` returned.
+        domain : Domain
+            The model's variables, which the bytes do not hold.
+
+        Returns
+        -------
+        CompositionalModel
+        """
         return cls.from_marginals(coding.decode_model(data, domain.sizes), domain)
 
-    def log_probability(self, codes):
-        if (codes < 0).any():
-            raise NotImplementedError("gaps")
-        tables = [(c.variables, log(c.probabilities)) for c in self.conditionals]
-        return Stack(tables, len(self.domain)).total(codes)
+    def to_bytes(self) -> bytes:
+        """Return a fitted model's encoding, which is ``ceil(bits / 8)`` bytes long."""
+        return coding.encode_model(self.marginals, self.domain.sizes)
 
-    def log_posterior(self, codes, variable):
-        tables = [
-            (
-                tuple(v for v in c.variables if v != variable),
-                np.moveaxis(log(c.probabilities), c.variables.index(variable), -1),
+    @property
+    def marginals(self) -> tuple[Marginal, ...]:
+        """The whole-number tables that a fitted model stores."""
+        if not self._is_stored:
+            raise AttributeError(
+                "Only a fitted model has stored marginals, bits and bytes. This one "
+                "was composed of distributions, whose probabilities have no base."
             )
-            for c in self.conditionals
-            if variable in c.variables
+        return self._parts
+
+    @property
+    def bits(self) -> int:
+        """The length of a fitted model's encoding."""
+        return coding.model_bits(self.marginals, self.domain.sizes)
+
+    @cached_property
+    def cover(self) -> tuple[tuple[str, ...], ...]:
+        """The names of each table's variables, in the order of composition."""
+        if not self._is_stored:
+            return tuple(part.names for part in self._parts)
+        names = self.domain.names
+        return tuple(tuple(names[v] for v in part.variables) for part in self._parts)
+
+    @property
+    def distributions(self) -> tuple[Distribution, ...]:
+        """The tables that are composed. A fitted model's have been smoothed."""
+        return tuple(self._labelled(*table) for table in self._tables)
+
+    @cached_property
+    def conditionals(self) -> tuple[Conditional, ...]:
+        """One conditional table for each variable, in the order of composition."""
+        return split_into_conditionals(self._tables, self.domain.sizes)
+
+    @cached_property
+    def inference(self) -> RowInference:
+        """The tables as they are laid out for rows of codes.
+
+        :meta private:
+        """
+        return RowInference(self._tables, self.conditionals, self.domain.sizes)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        if self._is_stored:
+            scopes = [marginal.variables for marginal in self._parts]
+            return list(zip(scopes, smoothed_tables(self._parts), strict=True))
+        return [
+            (tuple(map(self.domain.index, part.names)), part.probabilities)
+            for part in self._parts
         ]
-        stack = Stack(tables, len(self.domain))
-        if (codes[:, stack.variables] < 0).any():
-            raise NotImplementedError("gaps")
-        return log_softmax(stack.total(codes), axis=1)
+
+    def query(self, variables: Names, given: Given = None) -> Distribution:
+        """Return the exact distribution of some variables, given others.
+
+        Parameters
+        ----------
+        variables : str or sequence of str
+            By name or position.
+        given : mapping of str to label, optional
+            Known states. A number stands for its bin.
+
+        Returns
+        -------
+        Distribution
+            Its axes are in the order asked.
+
+        Raises
+        ------
+        QueryTooCostlyError
+            If the work would take tables of more than 2**26 cells in all.
+        ValueError
+            If a name or state is unknown, or the evidence has probability 0.
+        """
+        kept = self._positions(variables)
+        with self._evidence(given) as evidence:
+            if both := [self.domain.names[v] for v in kept if v in evidence]:
+                raise ValueError(f"{both} cannot be both asked for and given.")
+            logs = self._log_joint(kept, evidence)
+        table = np.exp(logs - logs.max())
+        return self._labelled(kept, table / table.sum())
+
+    def most_probable(self, given: Given = None) -> dict[str, Hashable]:
+        """Return the most probable joint state of all variables that are not given.
+
+        Parameters
+        ----------
+        given : mapping of str to label, optional
+            Known states. Limits and errors are those of `query`.
+
+        Returns
+        -------
+        dict of str to label
+        """
+        with self._evidence(given) as evidence:
+            states = queries.most_probable_states(
+                self.inference.log_tables, self.domain.sizes, evidence
+            )
+        found = [(self.domain[v], state) for v, state in sorted(states.items())]
+        return {variable.name: variable.states[state] for variable, state in found}
+
+    def is_decomposable(self) -> bool:
+        """Say whether each table meets those before it within a single one of them."""
+        holders: dict[int, set[int]] = {}
+        for position, (variables, _) in enumerate(self._tables):
+            earlier = [holders[v] for v in variables if v in holders]
+            if earlier and not set.intersection(*earlier):
+                return False
+            for variable in variables:
+                holders.setdefault(variable, set()).add(position)
+        return True
+
+    def is_perfect(self) -> bool:
+        """Say whether every table is a marginal of the joint, to within 1e-9."""
+        return all(
+            np.allclose(self.query(variables).probabilities, table, rtol=0, atol=1e-9)
+            for variables, table in self._tables
+        )
+
+    def perfectize(self) -> CompositionalModel:
+        """Return the same joint, composed of its own marginals.
+
+        Returns
+        -------
+        CompositionalModel
+            It has the same cover, followed by any variables that the cover left out.
+        """
+        scopes = [variables for variables, _ in self._tables]
+        scopes += [
+            c.variables for c in self.conditionals if c.source == len(self.cover)
+        ]
+        return CompositionalModel([self.query(variables) for variables in scopes])
+
+    def to_pyagrum(self) -> Any:
+        """Return the same joint as a ``pyagrum.BayesNet``."""
+        from . import export
+
+        return export.to_pyagrum(self)
+
+    def to_pgmpy(self) -> Any:
+        """Return the same joint as a ``pgmpy.models.DiscreteBayesianNetwork``."""
+        from . import export
+
+        return export.to_pgmpy(self)
+
+    def to_networkx(self) -> Any:
+        """Return the conditionals' arrows as a ``networkx.DiGraph``."""
+        from . import export
+
+        return export.to_networkx(self)
+
+    def log_probability(self, codes: Codes) -> Floats:
+        """Return the log-probability of rows of state positions.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+            Negative cells are summed out.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self.inference.log_probability(codes)
+
+    def log_terms(self, codes: Codes) -> Floats:
+        """Split `log_probability` among the tables of the cover.
+
+        A sum over connected gaps is shared evenly by the known variables that are
+        conditioned on them.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_terms)
+            A column for each table, and one for the uncovered variables if any.
+        """
+        return self.inference.log_terms(codes)
+
+    def log_posterior(self, codes: Codes, variable: int) -> Floats:
+        """Return the log-probabilities of a variable's states in each row.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+            Negative cells are summed out. The variable's own column is ignored, and
+            may be absent if it is the last.
+        variable : int
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_states)
+        """
+        return self.inference.log_posterior(codes, variable)
+
+    def impute_codes(self, codes: Codes) -> Codes:
+        """Give each gap its most probable state, other than "missing".
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+            A cell in its variable's `missing_state` is a gap too. Unseen values are
+            summed out and stay. So do gaps in a variable with no other state.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_variables)
+        """
+        return impute(self.inference, self.domain, codes)
+
+    def sample_codes(
+        self,
+        n: int,
+        rng: np.random.Generator | np.random.RandomState,
+        given: Given = None,
+    ) -> Codes:
+        """Draw independent rows of state positions, exactly.
+
+        Parameters
+        ----------
+        n : int
+        rng : Generator or RandomState
+        given : mapping of str to label, optional
+            Known states. Limits and errors are those of `query`.
+
+        Returns
+        -------
+        ndarray of shape (n, n_variables)
+        """
+        sizes = self.domain.sizes
+        with self._evidence(given) as evidence:
+            tables = self.inference.log_tables
+            chain = queries.conditioned_ancestors(tables, sizes, evidence)
+        settled = {variables[-1] for variables, _ in chain}.union(evidence)
+        chain += [c[:2] for c in self.conditionals if c.variables[-1] not in settled]
+        return draw_rows(chain, sizes, evidence, n, rng)
+
+    def __repr__(self) -> str:
+        n_tables, n_variables = len(self._parts), len(self.domain)
+        return f"<CompositionalModel: {n_variables} variables in {n_tables} tables>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        # All else is a cache, many times the size of the tables.
+        return {key: vars(self)[key] for key in ("domain", "_parts", "_is_stored")}
+
+    def _labelled(self, variables: Sequence[int], table: Floats) -> Distribution:
+        return Distribution([self.domain.variables[v] for v in variables], table)
+
+    def _log_joint(self, kept: Sequence[int], evidence: queries.Evidence) -> Floats:
+        tables = self.inference.log_tables
+        return queries.log_joint(tables, self.domain.sizes, kept, evidence)
+
+    def _positions(self, names: Any) -> list[int]:
+        single = isinstance(names, str) or not isinstance(names, Iterable)
+        keys: list[Any] = [names] if single else list(names)
+        positions = [self.domain.index(key) for key in keys]
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"A variable is named twice in {keys}.")
+        return positions
+
+    @contextmanager
+    def _evidence(self, given: Given) -> Iterator[dict[int, int]]:
+        """Turn labels into states, and name them if they prove impossible."""
+        given = {} if given is None else given
+        if not hasattr(given, "items"):
+            raise TypeError(f"given must map variables to states, not be {given!r}.")
+        given = dict(given)
+        states = {
+            variable: self.domain.variables[variable].state_of(label)
+            for variable, label in zip(
+                self._positions(given), given.values(), strict=True
+            )
+        }
+        try:
+            yield {
+                variable: state for variable, state in states.items() if state != GAP
+            }
+        except queries.ImpossibleEvidenceError:
+            raise ValueError(
+                f"Cannot condition on {given}: its probability is 0."
+            ) from None
+
+    def _check_defined(self) -> None:
+        """Refuse a table that forbids what the tables before it allow."""
+        seen: set[int] = set()
+        for position, (variables, table) in enumerate(self._tables):
+            shared = [v for v in variables if v in seen]
+            new = tuple(axis for axis, v in enumerate(variables) if v not in seen)
+            seen.update(variables)
+            if (forbidden := table.sum(axis=new) == 0).any():
+                clashes = np.argwhere(
+                    forbidden & (self._log_joint(shared, {}) > -np.inf)
+                )
+                if len(clashes):
+                    cell = zip(
+                        map(self.domain.__getitem__, shared), clashes[0], strict=True
+                    )
+                    states = {v.name: v.states[state] for v, state in cell}
+                    raise ValueError(
+                        f"The composition is undefined: distribution {position} gives "
+                        f"probability 0 to {states}, which those before it allow."
+                    )

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Table = tuple[tuple[int, ...], NDArray[np.float64]]
+from .arrays import Floats
+
+Table = tuple[tuple[int, ...], Floats]
 """Positions of variables, and an array with an axis for each of them."""
 
 
@@ -27,7 +28,7 @@ class Conditional(NamedTuple):
     """
 
     variables: tuple[int, ...]
-    probabilities: NDArray[np.float64]
+    probabilities: Floats
     source: int
 
 
@@ -58,9 +59,3 @@ def split_into_conditionals(
         if variable not in seen
     )
     return tuple(conditionals)
-
-
-def log(probabilities: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return logarithms, with minus infinity for 0 and no warning."""
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from .arrays import Codes, Floats, Indices, Mask
 from .conditionals import Table
 
-Codes = NDArray[np.signedinteger]
-
-_CACHED_CELLS = 2**16
+_CACHED_CELLS = 2**17
 
 
 class Stack:
@@ -24,51 +23,74 @@ class Stack:
     Attributes
     ----------
     values : ndarray
-        The cells of all tables.
+        The cells of all tables, and then a cell of zeros.
     starts : ndarray of shape (n_tables + 1,)
         Where each table begins, and where the last one ends.
     strides : sparse array of shape (n_tables, n_variables)
         How far a step in a variable's state moves within a table.
+    variables : ndarray
+        The variables that occur in some table.
     """
 
     def __init__(self, tables: Sequence[Table], n_variables: int) -> None:
-        cells, strides, columns, pointers = [], [], [], [0]
+        cells, strides, pointers = [], [], [0]
+        columns: list[int] = []
         for variables, table in tables:
             shape = table.shape[: len(variables)]
             cells.append(table.reshape(-1, *table.shape[len(variables) :]))
             strides += [prod(shape[axis + 1 :]) for axis in range(len(shape))]
             columns += variables
             pointers.append(len(columns))
-        self.values = np.concatenate(cells)
+        self.values = np.concatenate([*cells, np.zeros_like(cells[0][:1])])
         self.starts = np.cumsum([0, *map(len, cells)])
+        self.variables, used = np.unique(
+            np.array(columns, np.intp), return_inverse=True
+        )
+        steps = np.array(strides, np.min_scalar_type(-1 - max(map(len, cells))))
         self.strides = csr_array(
-            (np.array(strides, np.int32), np.array(columns, np.int32), pointers),
+            (np.array(strides, np.int32), np.array(columns, np.intp), pointers),
             shape=(len(tables), n_variables),
         )
-        self.strides.sort_indices()
-        self.variables = np.unique(self.strides.indices)
-        self._used_strides = self.strides[:, self.variables]
+        self._used_strides = csr_array(
+            (steps, used, pointers), shape=(len(tables), len(self.variables))
+        )
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def cells(self, codes: Codes) -> NDArray[np.intp]:
-        """Return each row's cell in each table, as (n_tables, n_rows).
+    @cached_property
+    def holders(self) -> csr_array:
+        """The strides, with a row for each variable."""
+        return self.strides.T.tocsr()
 
-        A negative code counts as the first state.
+    def _local_cells(self, codes: Codes) -> Codes:
+        """Return each row's cell within each table. Gaps count as the first state."""
+        states = codes.T[self.variables]
+        states *= states > 0
+        return self._used_strides @ states
+
+    def cells(self, codes: Codes, tables: Indices, rows: Indices) -> Indices:
+        """Return the cell in `values` for each pair of a table and a row."""
+        return self._local_cells(codes)[tables, rows] + self.starts[tables]
+
+    def look_up(
+        self, codes: Codes, skipped: Mask | None = None
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Yield blocks of rows with their values, as (n_tables, n_rows).
+
+        Values are 0 where `skipped`, of that same shape, is true.
         """
-        states = np.maximum(codes.T[self.variables], 0)
-        return self._used_strides @ states + self.starts[:-1, None]
-
-    def blocks(self, n_rows: int) -> Iterator[slice]:
-        """Cut rows into blocks whose cells stay in the processor's cache."""
         step = max(32, _CACHED_CELLS // (len(self) * self.values[0].size))
-        return (slice(start, start + step) for start in range(0, n_rows, step))
+        for start in range(0, len(codes), step):
+            block = slice(start, start + step)
+            cells = self._local_cells(codes[block]) + self.starts[:-1, None]
+            if skipped is not None:
+                cells[skipped[:, block]] = self.starts[-1]
+            yield block, self.values.take(cells, axis=0)
 
-    def total(self, codes: Codes) -> NDArray[np.float64]:
-        """Return the sum of each row's cells."""
+    def total(self, codes: Codes, skipped: Mask | None = None) -> Floats:
+        """Return the sum of each row's values over the tables."""
         totals = np.empty((len(codes), *self.values.shape[1:]))
-        for block in self.blocks(len(codes)):
-            cells = self.cells(codes[block])
-            self.values.take(cells, axis=0).sum(axis=0, out=totals[block])
+        for block, values in self.look_up(codes, skipped):
+            values.sum(axis=0, out=totals[block])
         return totals
