@@ -54,16 +54,23 @@ def data_bits(
     >>> data_bits([2] * 9 + [3] * 9 + [4] * 6, [1, 2], [1191, 8])
     43452
     """
-    pairs = np.asarray([multiplicities, n_records_with])
-    if pairs.size and (pairs.ndim != 2 or pairs.dtype.kind != "i" or pairs.min() < 0):
+    repeats, tallies = np.asarray(multiplicities), np.asarray(n_records_with)
+    if repeats.shape != tallies.shape or not all(map(_are_counts, (repeats, tallies))):
         raise ValueError(
-            "multiplicities and n_records_with must be lists of non-negative integers."
+            "multiplicities and n_records_with must be equally long lists of "
+            "non-negative integers."
         )
-    groups = [(times, n) for times, n in pairs.T.tolist() if times and n]
+    pairs = zip(repeats.tolist(), tallies.tolist(), strict=True)
+    groups = [(times, n) for times, n in pairs if times and n]
     if not groups:
         return 0
     n_records = sum(times * n for times, n in groups)
     return min(direct_bits(sizes, n_records), huffman_bits(sizes, groups))
+
+
+def _are_counts(values: np.ndarray) -> bool:
+    is_whole = values.dtype.kind in "iu" or values.size == 0
+    return values.ndim == 1 and is_whole and values.min(initial=0) >= 0
 
 
 def write_direct(writer: BitWriter, records: Integers, sizes: Sequence[int]) -> None:

@@ -43,10 +43,11 @@ def stored_bits(
         return np.zeros(0, np.int64)
     n_variables = len(sizes)
     bits, _ = price_tables([m.numerators for m in marginals], int(full_base))
-    return bits + [
+    preambles = [
         _preamble_bits(n_variables, len(m.variables), len(m.smoothing))
         for m in marginals
     ]
+    return bits + np.array(preambles, np.int64)
 
 
 def model_bits(marginals: Sequence[Marginal], sizes: Sequence[int]) -> int:
@@ -106,7 +107,7 @@ def write_model(
     writer.field(full_base - (1 << width), width)
     _, codes = price_tables(tables, full_base)
     for marginal, cells, code in zip(marginals, tables, codes.tolist(), strict=True):
-        _write_variables(writer, marginal.variables, len(sizes))
+        _write_variables(writer, list(map(int, marginal.variables)), len(sizes))
         _write_smoothing(writer, marginal.smoothing, len(marginal.variables))
         write_table(writer, cells, full_base, code)
 
@@ -186,7 +187,7 @@ def _write_variables(
     rank = 0
     for axis, variable in reversed(list(enumerate(variables))):
         n_skipped = sum(earlier < variable for earlier in variables[:axis])
-        rank = rank * (n_variables - axis) + int(variable - n_skipped)
+        rank = rank * (n_variables - axis) + variable - n_skipped
     writer.choice(rank, math.perm(n_variables, len(variables)))
 
 

@@ -1,0 +1,107 @@
+"""Save a fitted estimator as data alone, and load it back."""
+
+import json
+from os import PathLike
+from typing import Any, TypeVar
+
+from sklearn.base import BaseEstimator
+
+from .. import columns
+from ..model import CompositionalModel
+from ..search import Step
+from .container import read_container, write_container
+from .literals import from_literal, to_literal
+from .state import FittedState, fitted_state, install
+
+Estimator = TypeVar("Estimator", bound=BaseEstimator)
+
+_FACTS = {
+    "supervised": bool,
+    "has_feature_names": bool,
+    "n_samples_seen": int,
+    "data_bits": int,
+    "stop_reason": str,
+}
+
+
+def save_estimator(estimator: BaseEstimator, path: str | PathLike[str]) -> None:
+    """Write a fitted estimator to a file, atomically."""
+    state = fitted_state(estimator)
+    description = {
+        "parameters": _parameters_to_json(estimator),
+        "domain": columns.domain_to_json(state.model.domain, state.layout),
+        **{name: kind(getattr(state, name)) for name, kind in _FACTS.items()},
+        "history": [_step_to_json(step) for step in state.history],
+    }
+    text = json.dumps(description, allow_nan=False, separators=(",", ":"))
+    write_container(path, text.encode(), state.model.to_bytes())
+
+
+def load_estimator(cls: type[Estimator], path: str | PathLike[str]) -> Estimator:
+    """Read an estimator, or raise `ValueError` if the file does not hold one."""
+    try:
+        text, stream = read_container(path)
+        return _rebuild(cls, text, stream)
+    except ValueError as error:
+        raise ValueError(f"Cannot load '{path}'. {error}") from error
+
+
+def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
+    try:
+        description = json.loads(text.decode())
+        parameters = _entry(description, "parameters", dict)
+        estimator = cls(**{k: from_literal(v) for k, v in parameters.items()})
+        install(estimator, _state_from_json(description, stream))
+    except (json.JSONDecodeError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"Its description is malformed: {error}.") from error
+    return estimator
+
+
+def _parameters_to_json(estimator: BaseEstimator) -> dict[str, Any]:
+    parameters = {}
+    for name, value in estimator.get_params(deep=False).items():
+        try:
+            parameters[name] = to_literal(value)
+            from_literal(parameters[name])  # never write what cannot be read
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Cannot save the parameter {name}: {error}. Give it a plainer value "
+                "with set_params; that needs no new fit."
+            ) from error
+    return parameters
+
+
+def _state_from_json(description: Any, stream: bytes) -> FittedState:
+    facts = {name: _entry(description, name, kind) for name, kind in _FACTS.items()}
+    domain, layout = columns.domain_from_json(_entry(description, "domain", dict))
+    if min(facts["n_samples_seen"], facts["data_bits"]) < 0:
+        raise ValueError("Its description has a negative count.")
+    if len(domain) <= facts["supervised"]:
+        raise ValueError("Its domain has no feature.")
+    return FittedState(
+        model=CompositionalModel.from_bytes(stream, domain),
+        layout=layout,
+        history=tuple(map(_step_from_json, _entry(description, "history", list))),
+        **facts,
+    )
+
+
+def _entry(description: Any, name: str, kind: type) -> Any:
+    if not isinstance(description, dict) or type(description.get(name)) is not kind:
+        raise ValueError(f"Its description has no {kind.__name__} named {name!r}.")
+    return description[name]
+
+
+def _step_to_json(step: Step) -> list[Any]:
+    move, names, gain, bits, budget, accepted = step
+    return to_literal(
+        [move, list(names), float(gain), int(bits), float(budget), bool(accepted)]
+    )
+
+
+def _step_from_json(row: Any) -> Step:
+    match from_literal(row):
+        case [str(move), list(names), float(gain), int(n), float(budget), bool(kept)]:
+            if all(isinstance(name, str) for name in names):
+                return Step(move, tuple(names), gain, n, budget, kept)
+    raise ValueError("A step of its history is malformed.")
