@@ -1,9 +1,17 @@
 """Users' tables to codes and back."""
 
 from sklearn_compmodel.columns.column import Column
+from sklearn_compmodel.columns.decoding import decode, fill_gaps
 from sklearn_compmodel.columns.encoding import encode, raw_values
+from sklearn_compmodel.columns.extending import extend_domain
 from sklearn_compmodel.columns.fitting import Fitted, fit_columns
 from sklearn_compmodel.columns.labels import MISSING, OTHER
+from sklearn_compmodel.columns.serialising import (
+    domain_from_json,
+    domain_to_json,
+    label_from_json,
+    label_to_json,
+)
 from sklearn_compmodel.columns.settings import (
     DEFAULT_MAX_CATEGORIES,
     MAX_CELLS,
@@ -29,10 +37,17 @@ __all__ = [
     "Table",
     "Weights",
     "classes",
+    "decode",
     "decode_target",
+    "domain_from_json",
+    "domain_to_json",
     "encode",
     "encode_target",
+    "extend_domain",
+    "fill_gaps",
     "fit_columns",
+    "label_from_json",
+    "label_to_json",
     "raw_values",
     "read_table",
     "read_weights",

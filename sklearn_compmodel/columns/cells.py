@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_compmodel.columns.labels import object_array, plain_label
+from sklearn_compmodel.columns.labels import EXACT_FLOATS, object_array, plain_label
 
 _SHORT_RANGE = 1024
+_NUMBER_TYPES = {int, float, np.int64, np.float64, type(None)}
 
 
 class Cells(NamedTuple):
@@ -65,6 +66,10 @@ def read_array(array: np.ndarray) -> Cells:
 
 def read_objects(cells: list[Any]) -> Cells:
     """Read a list of Python objects."""
+    if cells and type(cells[0]) is not str and set(map(type, cells)) <= _NUMBER_TYPES:
+        numbers = np.array(cells, dtype=np.float64)
+        if not (np.abs(numbers) >= EXACT_FLOATS).any():
+            return read_array(numbers)
     distinct, ids = _factorise_objects(cells)
     return read_factorised(object_array(distinct), ids, cells)
 
@@ -105,7 +110,7 @@ def with_gaps(present: Cells, is_gap: np.ndarray) -> Cells:
     return Cells(values, ids)
 
 
-def look_up(entries: np.ndarray, ids: np.ndarray, gap: int) -> np.ndarray:
+def look_up(entries: np.ndarray, ids: np.ndarray, gap: Any) -> np.ndarray:
     """Return each row's entry, and ``gap`` for the rows that are gaps."""
     table = np.empty(len(entries) + 1, dtype=entries.dtype)
     table[:-1], table[-1] = entries, gap

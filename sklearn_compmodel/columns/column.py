@@ -132,9 +132,9 @@ class Column(Variable):
             if value in self._positions:
                 return self._positions[value]
             for position, state in enumerate(self.states):
-                if position < self.n_bins or type(state) is Special:
-                    if isinstance(value, str) and value == str(state):
-                        return position
+                is_spelled = position < self.n_bins or type(state) is Special
+                if is_spelled and isinstance(value, str) and value == str(state):
+                    return position
             state = int(self.encode(cells)[0])
         # A pooled value cannot be told from a slip of the pen.
         if state >= 0 and state != self.other_state:

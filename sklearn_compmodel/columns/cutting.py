@@ -27,7 +27,7 @@ def even_starts(weights: np.ndarray, n_bins: int) -> np.ndarray:
         return present
     weights = weights[present].astype(np.float64)
     n_heavy, share = 0, weights.sum() / n_bins
-    while (count := np.count_nonzero(heavy := weights > share)) > n_heavy:
+    while (count := int((heavy := weights > share).sum())) > n_heavy:
         n_heavy, share = count, weights[~heavy].sum() / (n_bins - count)
     capped = np.minimum(weights, share)
     bins = (np.cumsum(capped) - capped / 2) // share
@@ -53,7 +53,7 @@ def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:
         del cuts[start, stop]
         cuts |= {span: _best_cut(totals, *span) for span in ((start, cut), (cut, stop))}
 
-    bounds = sorted(start for start, _ in cuts) + [len(counts)]
+    bounds = [0, *sorted(stop for _, stop in cuts)]
     rows = totals.sum(axis=1)
     while len(bounds) <= min(fewest, len(counts)):
         i = int(np.argmax(np.diff(rows[bounds]) * (np.diff(bounds) > 1)))

@@ -170,10 +170,18 @@ def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
     pooled = np.ones(n_values, dtype=bool)
     pooled[[position[label] for label in kept]] = False
     states = (*(label for label in labels if label in kept), OTHER)
-    if tally.values.dtype == object and str in set(map(type, tally.values)):
-        return states, str(OTHER)
     commonest = pooled & (tally.rows == tally.rows[pooled].max())
-    return states, sort_labels(labels_of(tally.values[commonest]))[0]
+    return states, stand_in_for(tally.values[commonest])
+
+
+def stand_in_for(commonest: np.ndarray) -> Any:
+    """Return the value to write for a pool, given the commonest values in it.
+
+    Only text can hold ``"<other>"``; other dtypes get one of their own values.
+    """
+    if commonest.dtype != object:
+        return labels_of(commonest.min(keepdims=True))[0]
+    return str(OTHER) if str in set(map(type, commonest)) else sort_labels(commonest)[0]
 
 
 def _warn_of_formatted_numbers(name: str, values: np.ndarray) -> None:
@@ -182,8 +190,8 @@ def _warn_of_formatted_numbers(name: str, values: np.ndarray) -> None:
     unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
     if unread and 2 * len(formatted) > len(values[:1000]):
         warnings.warn(
-            f"Column {name!r} is text, so its rare values are pooled, but it looks like "
-            f"numbers such as {unread[0]!r}. Convert it (read_csv takes decimal= and "
-            "thousands=), or list it in categorical_features.",
+            f"Column {name!r} is text, so its rare values are pooled, but it looks "
+            f"like numbers such as {unread[0]!r}. Convert it (read_csv takes decimal= "
+            "and thousands=), or list it in categorical_features.",
             stacklevel=2,
         )

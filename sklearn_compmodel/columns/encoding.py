@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
@@ -25,7 +26,7 @@ def encode(table: Table, domain: Domain) -> np.ndarray:
     codes = empty_codes(table.n_rows, table.n_columns, code_dtype(max(domain.sizes)))
     for start, block in table.blocks():
         part = slice(start, start + block.n_columns)
-        left = range(block.n_columns)
+        left: Iterable[int] = range(block.n_columns)
         if block.numbers is not None:
             runs = np.array([column.integer_run for column in columns[part]])
             if runs[:, 1].any():

@@ -18,7 +18,7 @@ from sklearn_compmodel.columns.encoding import (
 from sklearn_compmodel.columns.settings import ColumnSettings
 from sklearn_compmodel.columns.table import Layout, Table
 from sklearn_compmodel.columns.tally import tally_cells
-from sklearn_compmodel.columns.target import decide_target, read_target
+from sklearn_compmodel.columns.target import decide_target, read_target, with_classes
 from sklearn_compmodel.columns.weights import Weights, positive_rows
 from sklearn_compmodel.domain import Domain
 
@@ -33,9 +33,15 @@ class Fitted(NamedTuple):
 
 
 def fit_columns(
-    table: Table, y: Any, weights: Weights, settings: ColumnSettings
+    table: Table,
+    y: Any,
+    weights: Weights,
+    settings: ColumnSettings,
+    classes: Any = None,
 ) -> Fitted:
     """Choose the states of every column, and of y unless it is None.
+
+    ``classes`` are labels that the target gets as states even if y lacks them.
 
     Examples
     --------
@@ -62,7 +68,8 @@ def fit_columns(
     if y is not None:
         name, cells, dtype = read_target(y, table.n_rows)
         cells = cells.take(rows)
-        target = decide_target(name, dtype, tally_cells(cells, weights), table.names)
+        tally = with_classes(tally_cells(cells, weights), classes)
+        target = decide_target(name, dtype, tally, table.names)
         store(table.n_columns, target, cells)
 
     for start, block in table.blocks():

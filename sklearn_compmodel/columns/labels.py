@@ -95,7 +95,7 @@ def meaning(label: Any) -> Hashable:
         truth = {"true": True, "false": False}.get(label.strip().lower())
         readings = (truth, parse_number(label), parse_date(label))
         label = next((each for each in readings if each is not None), label)
-    if isinstance(label, float | Decimal) and abs(label) < 2**23 and label % 1:
+    if isinstance(label, float | Decimal) and -(2**23) < label < 2**23 and label % 1:
         return float(np.float32(label))
     if type(label) is dt.date:
         return dt.datetime.combine(label, dt.time())

@@ -23,7 +23,7 @@ def read_pandas(array: Any) -> Cells:
     if isinstance(array, pandas.Categorical):
         return _declared(np.asarray(array.categories.array), array.codes, array.ordered)
     if isinstance(array, np.ndarray):
-        if array.dtype != object:
+        if array.dtype != object or not any(type(cell) is str for cell in array[:8]):
             return read_array(array)
         ids, distinct = pandas.factorize(array)
         return read_factorised(distinct, ids, array)

@@ -17,6 +17,8 @@ from sklearn_compmodel.columns.labels import EXACT_FLOATS
 from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
 from sklearn_compmodel.columns.settings import MAX_COLUMNS
 
+KINDS = ("numpy", "sparse", "pandas", "polars", "pyarrow")
+
 _BLOCK_CELLS = 2**22
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sklearn_compmodel.columns.bins import measure
 from sklearn_compmodel.columns.cells import Cells, read_objects
-from sklearn_compmodel.columns.labels import labels_of, object_array, sort_labels
+from sklearn_compmodel.columns.labels import labels_of, sort_labels
 from sklearn_compmodel.columns.weights import Weights
 
 MAX_SLICES = 8192
@@ -56,14 +56,15 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
     """Return the tally of all the rows behind some tallies."""
     parts = [tally for tally in tallies if len(tally.values)] or [tallies[0]]
     declared = all(part.declared for part in parts)
-    if len({part.values.dtype for part in parts} | {np.dtype(object)}) == 2 and all(
-        part.values.dtype != object and not part.declared for part in parts
-    ):
+    dtypes = {part.values.dtype for part in parts}
+    if len(dtypes) == 1 and dtypes.pop().kind != "O" and not declared:
         joined = np.concatenate([part.values for part in parts])
         values, ids = np.unique(joined, return_inverse=True)
     else:
         labels = [label for part in parts for label in labels_of(part.values)]
         values, ids = read_objects(labels).factorised()
+    used, ids = np.unique(ids, return_inverse=True)
+    values = values[used]
     merged = Tally(
         values,
         np.bincount(ids, np.concatenate([part.weights for part in parts])),
@@ -82,11 +83,6 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
     return merged
 
 
-def as_labels(tally: Tally) -> Tally:
-    """Return a tally whose values are Python objects."""
-    return tally._replace(values=object_array(labels_of(tally.values)))
-
-
 def thin(tally: Tally) -> Tally:
     """Bound the size of a tally of numbers, dates or durations.
 
@@ -95,7 +91,11 @@ def thin(tally: Tally) -> Tally:
     weight, and its greatest. Thinning parts and then their merger gives what thinning
     the whole does, so bins do not depend on how the rows are split.
     """
-    if len(tally.values) <= MAX_SLICES or tally.values.dtype == object:
+    if (
+        len(tally.values) <= MAX_SLICES
+        or tally.values.dtype == object
+        or tally.declared
+    ):
         return tally
     order = np.argsort(tally.values, kind="stable")
     values = tally.values[order]

@@ -15,7 +15,8 @@ from sklearn_compmodel.columns.labels import labels_of, object_array, sort_label
 from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
 from sklearn_compmodel.columns.settings import MAX_STATES
 from sklearn_compmodel.columns.table import as_array, read_table
-from sklearn_compmodel.columns.tally import Tally
+from sklearn_compmodel.columns.tally import Tally, merge_tallies, tally_cells
+from sklearn_compmodel.columns.weights import Weights
 from sklearn_compmodel.domain import Domain
 
 
@@ -66,6 +67,13 @@ def read_target(y: Any, n_rows: int | None = None) -> Target:
         Cells(*cells.factorised()),
         str(dtype),
     )
+
+
+def with_classes(tally: Tally, declared: Any) -> Tally:
+    """Add classes that may have no rows yet to the tally of y."""
+    if declared is None:
+        return tally
+    return merge_tallies([tally, tally_cells(read_target(declared).cells, Weights())])
 
 
 def decide_target(

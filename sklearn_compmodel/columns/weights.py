@@ -93,7 +93,8 @@ def weight_totals(weights: np.ndarray) -> WeightTotals:
 
 def merge_weight_totals(parts: Iterable[WeightTotals]) -> WeightTotals:
     """Add the totals of all partitions, and check that they can be used."""
-    totals = WeightTotals(*map(sum, zip(*parts, strict=True)))
+    positive, fractional, sums = zip(*parts, strict=True)
+    totals = WeightTotals(sum(positive), sum(fractional), sum(sums))
     if not totals.n_positive:
         raise ValueError("sample_weight is zero for all rows; one must be positive.")
     if not totals.n_fractional and totals.total > MAX_TOTAL_WEIGHT:

@@ -1,0 +1,107 @@
+"""Fit the states of a table that comes in partitions, moving only summaries.
+
+Round one is ``draft_domain(merge_summaries([summarise(part), ...]))``. With a class,
+round two adds up ``class_counts`` and hands them to ``finish_domain``. The domain is
+the one that ``fit_columns`` gives for the rows in one piece.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sklearn_compmodel.columns.column import naming
+from sklearn_compmodel.columns.deciding import cut_by_class, decide
+from sklearn_compmodel.columns.encoding import columns_of
+from sklearn_compmodel.columns.fitting import count_slices
+from sklearn_compmodel.columns.settings import ColumnSettings
+from sklearn_compmodel.columns.table import Table
+from sklearn_compmodel.columns.tally import Tally, merge_tallies, tally_cells, thin
+from sklearn_compmodel.columns.target import decide_target, encode_target, read_target
+from sklearn_compmodel.columns.weights import Weights, positive_rows
+from sklearn_compmodel.domain import Domain
+
+
+class Summary(NamedTuple):
+    """The tallies of some rows: one a column, then y's if there is a ``target``."""
+
+    names: tuple[str, ...]
+    categorical: list[bool]
+    tallies: list[Tally]
+    target: tuple[str | None, str] | None
+
+
+def summarise(
+    table: Table, y: Any, weights: Weights, settings: ColumnSettings
+) -> Summary:
+    """Summarise one partition, which may be empty."""
+    rows, weights = positive_rows(weights)
+    categorical = settings.categorical_mask(table.names)
+    tallies = []
+    for j, name in enumerate(table.names):
+        with naming(name):
+            tally = tally_cells(table.cells(j).take(rows), weights)
+        tallies.append(tally if categorical[j] else thin(tally))
+    if y is None:
+        return Summary(table.names, categorical, tallies, None)
+    target, cells, dtype = read_target(y, table.n_rows)
+    tallies.append(tally_cells(cells.take(rows), weights))
+    return Summary(table.names, categorical, tallies, (target, dtype))
+
+
+def merge_summaries(summaries: Sequence[Summary]) -> Summary:
+    """Merge summaries, all at once or in a tree."""
+    # An empty partition may have other dtypes.
+    first = next((s for s in summaries if len(s.tallies[-1].values)), summaries[0])
+    tallies = [
+        merge_tallies(parts)
+        for parts in zip(*(summary.tallies for summary in summaries), strict=True)
+    ]
+    for j, categorical in enumerate(first.categorical):
+        if not categorical:
+            tallies[j] = thin(tallies[j])
+    return first._replace(tallies=tallies)
+
+
+def draft_domain(summary: Summary, settings: ColumnSettings) -> Domain:
+    """Choose the states. Without a class this is the domain; with one, a draft."""
+    columns = []
+    for j, name in enumerate(summary.names):
+        with naming(name):
+            tally, has_y = summary.tallies[j], summary.target is not None
+            columns.append(decide(name, tally, settings, summary.categorical[j], has_y))
+    if summary.target:
+        columns.append(
+            decide_target(*summary.target, summary.tallies[-1], summary.names)
+        )
+    return Domain(tuple(columns))
+
+
+def class_counts(
+    table: Table, y: Any, weights: Weights, draft: Domain
+) -> list[np.ndarray]:
+    """Count one partition by slice and class, for each binned column of a draft."""
+    rows, weights = positive_rows(weights)
+    target = encode_target(y, draft)[rows]
+    return [
+        count_slices(
+            column, table.cells(j).take(rows), target, draft.sizes[-1], weights
+        )
+        for j, column in enumerate(columns_of(draft))
+        if column.bins
+    ]
+
+
+def finish_domain(
+    draft: Domain, counts: Sequence[np.ndarray], settings: ColumnSettings
+) -> Domain:
+    """Cut the bins of a draft, given ``class_counts`` summed over the partitions."""
+    tables = iter(counts)
+    return Domain(
+        tuple(
+            cut_by_class(column, next(tables), settings) if column.bins else column
+            for column in columns_of(draft)
+        )
+    )

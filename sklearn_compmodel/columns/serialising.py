@@ -1,0 +1,203 @@
+"""A domain as JSON, with labels that keep their types. Reading runs no code."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+from narwhals.dependencies import get_pandas
+
+from sklearn_compmodel._optional import require
+from sklearn_compmodel.columns.bins import SCALES, Bins
+from sklearn_compmodel.columns.column import Column
+from sklearn_compmodel.columns.encoding import columns_of
+from sklearn_compmodel.columns.labels import MISSING, OTHER, Special
+from sklearn_compmodel.columns.settings import MAX_COLUMNS, MAX_STATES
+from sklearn_compmodel.columns.table import KINDS, Layout
+from sklearn_compmodel.domain import Domain
+
+
+def _pandas() -> Any:
+    return require("pandas", "pandas")
+
+
+def _labels_to_json(labels: Any) -> list[Any]:
+    return [label_to_json(label) for label in labels]
+
+
+def _labels_from_json(items: Any) -> tuple[Any, ...]:
+    return tuple(map(label_from_json, _typed(items, list)))
+
+
+# A tag, the type that it stands for, and the ways to JSON and back.
+_TAGS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "float": (float, float.hex, float.fromhex),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+    "decimal": (Decimal, str, Decimal),
+    "fraction": (
+        Fraction,
+        lambda f: [*f.as_integer_ratio()],
+        lambda p: Fraction(p[0], p[1]),
+    ),
+    "uuid": (UUID, str, UUID),
+    "date": (dt.date, dt.date.isoformat, dt.date.fromisoformat),
+    "datetime": (dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
+    "time": (dt.time, dt.time.isoformat, dt.time.fromisoformat),
+    "duration": (
+        dt.timedelta,
+        lambda span: span // dt.timedelta.resolution,
+        lambda count: dt.timedelta(microseconds=count),
+    ),
+    "tuple": (tuple, _labels_to_json, _labels_from_json),
+    "special": (Special, str, Special),
+}
+_PANDAS_TAGS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "Interval": (
+        lambda span: (span.left, span.right, span.closed),
+        lambda parts: _pandas().Interval(*parts),
+    ),
+    "Period": (
+        lambda period: (period.ordinal, period.freqstr),
+        lambda parts: _pandas().Period(ordinal=parts[0], freq=parts[1]),
+    ),
+    "Timestamp": (
+        lambda moment: (moment.isoformat(),),
+        lambda parts: _pandas().Timestamp(*parts),
+    ),
+    "Timedelta": (
+        lambda span: (span.value,),
+        lambda parts: _pandas().Timedelta(*parts),
+    ),
+}
+
+
+def label_to_json(label: Any) -> Any:
+    """Return a label as JSON: itself where JSON has its type, else ``{tag: data}``.
+
+    Examples
+    --------
+    >>> [label_to_json(label) for label in (0, "0", True, dt.date(2020, 2, 29))]
+    [0, '0', True, {'date': '2020-02-29'}]
+    """
+    if isinstance(label, np.generic):
+        label = label.item()
+    if label is None or type(label) in (str, int, bool):
+        return label
+    for tag, (kind, write, _) in _TAGS.items():
+        if type(label) is kind:
+            return {tag: write(label)}
+    tag = type(label).__name__
+    if tag in _PANDAS_TAGS and type(label) is getattr(get_pandas(), tag, None):
+        return {tag: _labels_to_json(_PANDAS_TAGS[tag][0](label))}
+    raise TypeError(
+        f"The label {label!r} of type {tag} cannot be saved. Convert it to text."
+    )
+
+
+def label_from_json(item: Any) -> Any:
+    """Return the label that ``label_to_json`` wrote."""
+    if item is None or type(item) in (str, int, bool):
+        return item
+    ((tag, data),) = _typed(item, dict).items()
+    if tag in _PANDAS_TAGS:
+        return _PANDAS_TAGS[tag][1](_labels_from_json(data))
+    return _TAGS[tag][2](data)
+
+
+def domain_to_json(domain: Domain, layout: Layout) -> dict[str, Any]:
+    """Return a fitted domain and its table's layout as data for ``json.dumps``."""
+    return {
+        "columns": [_column_to_json(column) for column in columns_of(domain)],
+        "kind": layout.kind,
+        "dtypes": list(layout.dtypes),
+        "headers": label_to_json(layout.headers),
+    }
+
+
+def domain_from_json(data: Any) -> tuple[Domain, Layout]:
+    """Rebuild what ``domain_to_json`` wrote, or raise ``ValueError``."""
+    try:
+        items = _typed(data["columns"], list)
+        _check(len(items) <= MAX_COLUMNS + 1, "too many columns")
+        dtypes = tuple(_typed(name, str) for name in _typed(data["dtypes"], list))
+        _check(0 <= len(items) - len(dtypes) <= 1 <= len(dtypes), "dtypes do not match")
+        _check(data["kind"] in KINDS, "unknown kind of table")
+        headers = label_from_json(data["headers"])
+        _check(headers is None or len(_typed(headers, tuple)) == len(dtypes), "headers")
+        domain = Domain(tuple(map(_column_from_json, items)))
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise ValueError(f"The stored domain is damaged: {error!r}.") from error
+    return domain, Layout(data["kind"], dtypes, headers)
+
+
+def _column_to_json(column: Column) -> dict[str, Any]:
+    try:
+        item = {"name": column.name, "states": _labels_to_json(column.states)}
+        optional = {
+            "ordered": column.ordered or None,
+            "stand_in": label_to_json(column.stand_in),
+            "dtype": column.dtype,
+        }
+    except TypeError as error:
+        raise TypeError(f"Column {column.name!r}: {error}") from error
+    if bins := column.bins:
+        points = (bins.lows, bins.medians, bins.highs)
+        optional["bins"] = [bins.scale, *map(list, points)]
+    return item | {key: value for key, value in optional.items() if value is not None}
+
+
+def _column_from_json(item: Any) -> Column:
+    states = _labels_from_json(item["states"])
+    _check(0 < len(set(states)) == len(states) <= 2 * MAX_STATES + 1, "bad states")
+    dtype = item.get("dtype")
+    if dtype is not None:
+        _check(np.dtype(_typed(dtype, str)).kind in "biufmMOSU", "bad dtype")
+    column = Column(
+        _typed(item["name"], str),
+        states,
+        _typed(item.get("ordered", False), bool),
+        _bins_from_json(*item["bins"]) if "bins" in item else None,
+        label_from_json(item.get("stand_in")),
+        dtype,
+    )
+    special = [state for state in states if type(state) is Special]
+    expected = [OTHER] * (column.stand_in is not None) + [MISSING] * (
+        MISSING in special
+    )
+    tail = list(states[column.n_bins + len(column.labels) :])
+    _check(column.n_bins <= len(states) and special == tail == expected, "bad states")
+    return column
+
+
+def _bins_from_json(scale: Any, lows: Any, medians: Any, highs: Any) -> Bins:
+    _check(scale in SCALES and len(lows) > 0, "bad bins")
+    points = [
+        point for trio in zip(lows, medians, highs, strict=True) for point in trio
+    ]
+    _check(set(map(type, points)) <= {int, float}, "bad bins")
+    finite = np.isfinite(np.array(points, dtype=np.float64)).all()
+    _check(finite and all(a <= b for a, b in pairwise(points)), "bins out of order")
+    return Bins(scale, tuple(lows), tuple(medians), tuple(highs))
+
+
+def _typed(value: Any, kind: type) -> Any:
+    _check(type(value) is kind, f"expected {kind.__name__}, got {type(value).__name__}")
+    return value
+
+
+def _check(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
