@@ -17,7 +17,7 @@ from .arrays import Codes, Floats
 from .conditionals import Conditional, Table, split_into_conditionals
 from .distribution import Distribution, Names, shared_names
 from .filling import impute
-from .rows import RowInference
+from .rows import MAX_ROW_COST, RowInference
 from .sampling import draw_rows
 
 Given = Mapping[Any, Hashable] | None
@@ -148,12 +148,8 @@ class CompositionalModel:
         return split_into_conditionals(self._tables, self.domain.sizes)
 
     @cached_property
-    def inference(self) -> RowInference:
-        """The tables as they are laid out for rows of codes.
-
-        :meta private:
-        """
-        return RowInference(self._tables, self.conditionals, self.domain.sizes)
+    def _inference(self) -> RowInference:
+        return self.row_inference(MAX_ROW_COST)
 
     @cached_property
     def _tables(self) -> list[Table]:
@@ -209,7 +205,7 @@ class CompositionalModel:
         """
         with self._evidence(given) as evidence:
             states = queries.most_probable_states(
-                self.inference.log_tables, self.domain.sizes, evidence
+                self._inference.log_tables, self.domain.sizes, evidence
             )
         found = [(self.domain[v], state) for v, state in sorted(states.items())]
         return {variable.name: variable.states[state] for variable, state in found}
@@ -276,7 +272,7 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows,)
         """
-        return self.inference.log_probability(codes)
+        return self._inference.log_probability(codes)
 
     def log_terms(self, codes: Codes) -> Floats:
         """Split `log_probability` among the tables of the cover.
@@ -293,7 +289,7 @@ class CompositionalModel:
         ndarray of shape (n_rows, n_terms)
             A column for each table, and one for the uncovered variables if any.
         """
-        return self.inference.log_terms(codes)
+        return self._inference.log_terms(codes)
 
     def log_posterior(self, codes: Codes, variable: int) -> Floats:
         """Return the log-probabilities of a variable's states in each row.
@@ -309,7 +305,7 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows, n_states)
         """
-        return self.inference.log_posterior(codes, variable)
+        return self._inference.log_posterior(codes, variable)
 
     def impute_codes(self, codes: Codes) -> Codes:
         """Give each gap its most probable state, other than "missing".
@@ -324,7 +320,7 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows, n_variables)
         """
-        return impute(self.inference, self.domain, codes)
+        return impute(self._inference, self.domain, codes)
 
     def sample_codes(
         self,
@@ -347,11 +343,18 @@ class CompositionalModel:
         """
         sizes = self.domain.sizes
         with self._evidence(given) as evidence:
-            tables = self.inference.log_tables
+            tables = self._inference.log_tables
             chain = queries.conditioned_ancestors(tables, sizes, evidence)
         settled = {variables[-1] for variables, _ in chain}.union(evidence)
         chain += [c[:2] for c in self.conditionals if c.variables[-1] not in settled]
         return draw_rows(chain, sizes, evidence, n, rng)
+
+    def row_inference(self, limit: int) -> RowInference:
+        """Return the tables laid out for rows of codes, under another cost limit.
+
+        :meta private:
+        """
+        return RowInference(self._tables, self.conditionals, self.domain.sizes, limit)
 
     def __repr__(self) -> str:
         n_tables, n_variables = len(self._parts), len(self.domain)
@@ -365,7 +368,7 @@ class CompositionalModel:
         return Distribution([self.domain.variables[v] for v in variables], table)
 
     def _log_joint(self, kept: Sequence[int], evidence: queries.Evidence) -> Floats:
-        tables = self.inference.log_tables
+        tables = self._inference.log_tables
         return queries.log_joint(tables, self.domain.sizes, kept, evidence)
 
     def _positions(self, names: Any) -> list[int]:

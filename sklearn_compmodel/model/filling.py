@@ -2,26 +2,135 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..domain import GAP, Domain
-from .arrays import Codes
-from .rows import RowInference
+from .arrays import Codes, Floats, Mask
+from .gaps import touched_tables
+from .rows import RowInference, rows_with_gaps
+from .stack import Stack
+from .sweep import pick
+
+Keys = NDArray[np.uint64]
+Counts = NDArray[np.int64]
+
+SHARES = 2**16
+"""The whole-number parts into which expected counts cut a unit of weight."""
 
 
 def impute(inference: RowInference, domain: Domain, codes: Codes) -> Codes:
     """Give each gap its most probable state, other than the missing state."""
     missing = np.array(
-        [GAP if v.missing_state is None else v.missing_state for v in domain]
+        [GAP if v.missing_state is None else v.missing_state for v in domain],
+        codes.dtype,
     )
-    is_gap = (codes == GAP) | (codes == missing.astype(codes.dtype))
-    is_gap &= inference.sizes > (missing != GAP)
+    has_other_states = inference.sizes > (missing != GAP)
+    is_gap = ((codes == GAP) | (codes == missing)) & has_other_states
     filled = np.where(is_gap, 0, codes)
     for rows, variables, chances in inference.marginals(np.where(is_gap, GAP, codes)):
         allowed = np.arange(len(chances))[:, None] != missing[variables]
         # Rounding sends states that tie but for floating-point noise to the first.
-        best = np.where(allowed, chances.round(12), -1).argmax(axis=0)
-        filled[rows, variables] = np.where(
-            is_gap[rows, variables], best, codes[rows, variables]
-        )
+        filled[rows, variables] = np.where(allowed, chances.round(12), -1).argmax(0)
+    return np.where(is_gap, filled, codes)
+
+
+def scramble(keys: Keys, salt: NDArray[np.integer] | int) -> Keys:
+    """Return keys that look independent for each salt, by SplitMix64's mixing."""
+    keys = keys + (np.atleast_1d(salt).astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
+    keys = (keys ^ keys >> 30) * 0xBF58476D1CE4E5B9
+    keys = (keys ^ keys >> 27) * 0x94D049BB133111EB
+    return keys ^ keys >> 31
+
+
+def content_keys(codes: Codes) -> Keys:
+    """Return a hash of each row."""
+    keys = np.zeros(len(codes), np.uint64)
+    for column in codes.T:
+        keys = scramble(keys, column)
+    return keys
+
+
+def _uniforms(keys: Keys, variables: NDArray[np.integer]) -> Floats:
+    return (scramble(keys, variables) >> 11) / 2**53
+
+
+def _draw_roughly(
+    inference: RowInference, codes: Codes, gaps: Mask, keys: Keys
+) -> Codes:
+    """Draw each gap on its own, from what the fallback says of it."""
+    filled = np.maximum(codes, 0)
+    for rows, variables, logs in inference.fallback.log_marginals(codes, gaps):
+        filled[rows, variables] = pick(np.exp(logs), _uniforms(keys[rows], variables))
     return filled
+
+
+def draw_completions(inference: RowInference, codes: Codes, keys: Keys) -> Codes:
+    """Draw each row's gaps given its other cells. Its key decides the draw."""
+    filled = np.maximum(codes, 0)
+    for rows, block, gaps in inference.blocks(codes, rows_with_gaps(codes)):
+        elimination = inference.eliminate(inference.stack, block, gaps)
+        graph = elimination.graph
+        uniforms = _uniforms(keys[rows[graph.rows]], graph.variables)
+        states = np.zeros(len(uniforms), np.intp)
+        for sweep in elimination.sweeps():
+            sweep.draw(uniforms, states)
+        filled[rows[graph.rows], graph.variables] = states
+        if len(costly := elimination.costly):
+            filled[rows[costly]] = _draw_roughly(
+                inference, block[costly], gaps[:, costly], keys[rows[costly]]
+            )
+    return filled
+
+
+def _in_shares(chances: Floats) -> Counts:
+    """Round each column of probabilities to whole numbers that sum to `SHARES`."""
+    bounds = chances.cumsum(axis=0)
+    bounds *= SHARES / bounds[-1]
+    return np.diff(np.rint(bounds).astype(np.int64), axis=0, prepend=0)
+
+
+def count_in_expectation(
+    inference: RowInference,
+    codes: Codes,
+    weights: Counts,
+    scopes: Sequence[tuple[int, ...]],
+) -> list[Counts]:
+    """Count rows into tables, spreading each over its completions.
+
+    Every row adds exactly `SHARES` times its weight to each table. A row past the
+    cost limit adds it all to one drawn completion.
+    """
+    # Tables of log 1 change no probability, but make a bucket hold each scope.
+    probes = [(scope, np.zeros(inference.sizes[list(scope)])) for scope in scopes]
+    stack = Stack(inference.log_tables + probes, len(inference.sizes))
+    first = len(inference.log_tables)
+    counts = np.zeros(len(stack.values), np.int64)
+
+    for rows, block, gaps in inference.blocks(codes, np.arange(len(codes))):
+        elimination = inference.eliminate(stack, block, gaps)
+        node_weights = weights[rows[elimination.graph.rows]]
+        for sweep in elimination.sweeps():
+            for buckets, beliefs in sweep.beliefs():
+                shares = _in_shares(beliefs.reshape(len(buckets.cells), -1))
+                shares = buckets.for_members(shares * node_weights[buckets.nodes[0]])
+                probed = buckets.cells[0] >= stack.starts[first]
+                probed &= buckets.cells[0] < stack.starts[-1]
+                cells = buckets.cells.compress(probed, axis=1)
+                np.add.at(
+                    counts, cells.ravel(), shares.compress(probed, axis=1).ravel()
+                )
+        whole = ~touched_tables(stack, gaps)[first:]
+        if len(costly := elimination.costly):
+            keys = content_keys(block[costly])
+            block[costly] = _draw_roughly(
+                inference, block[costly], gaps[:, costly], keys
+            )
+            whole[:, costly] = True
+        tables, at = np.nonzero(whole)
+        cells = stack.cells(block, first + tables, at)
+        np.add.at(counts, cells, SHARES * weights[rows[at]])
+    parts = np.split(counts, stack.starts[first:])[1:-1]
+    return [t.reshape(p.shape) for t, (_, p) in zip(parts, probes, strict=True)]

@@ -56,7 +56,7 @@ class RowInference:
         tables: Sequence[Table],
         conditionals: Sequence[Conditional],
         sizes: Sequence[int],
-        limit: int = MAX_ROW_COST,
+        limit: int,
     ) -> None:
         self.sizes = np.array(sizes, np.intp)
         self.limit = limit

@@ -4,7 +4,6 @@ import numpy as np
 
 from sklearn_compmodel.domain import GAP, Domain, Variable
 from sklearn_compmodel.model import CompositionalModel
-from sklearn_compmodel.model.rows import RowInference
 from sklearn_compmodel.tables import Marginal
 
 SIZES = (2, 3, 4, 5, 2, 3, 1, 2)
@@ -43,15 +42,6 @@ def random_cover(n_variables, n_parents, seed=0):
         (*rng.permutation(order[:i])[:n_parents].tolist(), int(order[i]))
         for i in range(n_variables)
     ]
-
-
-def with_limit(model, limit):
-    """Return the model's row inference under another cost limit."""
-    tables = [
-        (tuple(map(model.domain.index, part.names)), part.probabilities)
-        for part in model.distributions
-    ]
-    return RowInference(tables, model.conditionals, model.domain.sizes, limit)
 
 
 def listed_joint(model, without=()):

@@ -17,7 +17,6 @@ from tests.model.oracle import (
     random_cover,
     random_model,
     random_rows,
-    with_limit,
 )
 
 
@@ -92,7 +91,7 @@ def test_cell_numbers_do_not_overflow_at_the_edge_of_a_dtype(sizes):
 
 
 def test_costly_rows_compose_the_tables_without_their_gaps(model):
-    inference = with_limit(model, 0)
+    inference = model.row_inference(0)
     codes = random_rows(SIZES, 40, share=0.4)
     codes[:, 6] = 0
     gaps = codes.T < 0
@@ -108,7 +107,7 @@ def test_costly_rows_compose_the_tables_without_their_gaps(model):
 
 def test_each_row_is_exact_or_falls_back_by_its_own_cost():
     model = random_model(COVERS["general"])
-    inference, joint = with_limit(model, 150), listed_joint(model)
+    inference, joint = model.row_inference(150), listed_joint(model)
     codes = random_rows(SIZES, 100)
     codes[:, 7] = 0
     ways = set()
@@ -136,7 +135,7 @@ def test_each_row_is_exact_or_falls_back_by_its_own_cost():
 
 def test_a_rows_result_does_not_depend_on_its_batch(monkeypatch):
     sizes = (2, 3, 4) * 10
-    inference = with_limit(random_model(random_cover(30, 3), sizes), 3000)
+    inference = random_model(random_cover(30, 3), sizes).row_inference(3000)
     codes = random_rows(sizes, 30)
     methods = inference.log_probability, lambda part: inference.log_posterior(part, 4)
     together = [method(codes) for method in methods]
