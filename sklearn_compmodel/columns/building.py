@@ -75,7 +75,8 @@ def _numpy_column(cells: Cells, name: str) -> np.ndarray:
     dtype = np.dtype(name)
     has_gaps = bool((ids < 0).any())
     if dtype.kind in "US" and not has_gaps:
-        return _objects(values).astype(dtype.kind)[ids]
+        text = _objects(values).astype(dtype.kind)
+        return text.astype(np.result_type(text, dtype))[ids]
     is_text = values.dtype == object and str in set(map(type, values))
     if dtype.kind in "USO" or is_text or (has_gaps and dtype.kind == "b"):
         return look_up(_objects(values), ids, None)

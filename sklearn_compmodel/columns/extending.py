@@ -108,5 +108,8 @@ def _extend_target(column: Column, tally: Tally, dtype: str) -> Column:
     counts = tally.rows[unseen]
     added = Tally(tally.values[unseen], counts, counts, tally.has_gaps)
     merged = with_classes(added, object_array(column.states))
-    same = dtype == column.dtype
+    same = (
+        dtype == column.dtype
+        or np.dtype(column.dtype).kind == np.dtype(dtype).kind == "U"
+    )
     return decide_target(column.name, dtype if same else "object", merged, ())

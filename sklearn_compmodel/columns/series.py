@@ -9,6 +9,7 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
 from sklearn_compmodel.columns.cells import (
     Cells,
+    look_up,
     read_array,
     read_factorised,
     read_objects,
@@ -16,13 +17,22 @@ from sklearn_compmodel.columns.cells import (
 )
 from sklearn_compmodel.columns.labels import labels_of, object_array
 
+# Below this, a Python list costs less than the queries that polars would run.
+_SHORT_SERIES = 2000
+
 
 def read_pandas(array: Any) -> Cells:
-    """Read the ``values`` of a pandas series."""
+    """Read the ``array`` of a pandas series."""
     pandas = get_pandas()
     if isinstance(array, pandas.Categorical):
         return _declared(np.asarray(array.categories.array), array.codes, array.ordered)
-    if isinstance(array, np.ndarray):
+    if isinstance(array.dtype, pandas.DatetimeTZDtype):
+        array = array.tz_convert(None)
+    if (
+        isinstance(array.dtype, np.dtype)
+        or type(array) is pandas.arrays.NumpyExtensionArray
+    ):
+        array = np.asarray(array)
         if array.dtype != object or not any(type(cell) is str for cell in array[:8]):
             return read_array(array)
         ids, distinct = pandas.factorize(array)
@@ -39,17 +49,19 @@ def read_polars(series: Any) -> Cells:
     if dtype == polars.Enum:
         levels = object_array(dtype.categories.to_list())
         return Cells(levels, _physical(series), declared=True, ordered=True)
-    if dtype == polars.String:
+    if dtype == polars.String and len(series) > _SHORT_SERIES:
         levels = series.unique().drop_nulls()
         ids = _physical(series.cast(polars.Enum(levels)))
         return Cells(object_array(levels.to_list()), ids)
-    if dtype == polars.Categorical:
+    if dtype == polars.Categorical and len(series) > _SHORT_SERIES:
         # Its levels are shared between columns and ordered by arrival: plain text.
-        levels = series.unique().drop_nulls()
-        used = _physical(levels)
-        places = np.full(used.max(initial=0) + 2, -1, dtype=np.int32)
-        places[used] = np.arange(len(used))
-        return Cells(object_array(levels.to_list()), places.take(_physical(series)))
+        codes = _physical(series)
+        rows = np.full(codes.max() + 2, -1, dtype=np.intp)
+        rows[codes] = np.arange(len(codes))
+        is_used = rows[:-1] >= 0
+        levels = series.gather(rows[:-1][is_used])
+        places = np.cumsum(is_used, dtype=np.int32) - 1
+        return Cells(object_array(levels.to_list()), look_up(places, codes, -1))
     native = (polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
     is_integer = dtype.is_integer() and dtype != polars.Int128
     if not (is_integer or dtype.is_float() or dtype in native):
@@ -63,6 +75,8 @@ def read_polars(series: Any) -> Cells:
 def read_arrow(array: Any) -> Cells:
     """Read a pyarrow array, chunked or not."""
     pyarrow = get_pyarrow()
+    if not len(array):
+        return read_objects([])
     if pyarrow.types.is_nested(array.type) or pyarrow.types.is_null(array.type):
         return read_objects(array.to_pylist())
     if pyarrow.types.is_floating(array.type):
@@ -89,5 +103,7 @@ def _declared(levels: np.ndarray, ids: np.ndarray, ordered: bool) -> Cells:
 
 
 def _physical(series: Any) -> np.ndarray:
-    codes = series.to_physical().cast(get_polars().Int32)
-    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+    codes = series.to_physical()
+    if codes.null_count():
+        codes = codes.cast(get_polars().Int32).fill_null(-1)
+    return codes.to_numpy().astype(np.intp)

@@ -139,7 +139,7 @@ class _PandasTable(Table):
 
     @cached_property
     def _arrays(self) -> list[Any]:
-        return [series.values for _, series in self.data.items()]
+        return [series.array for _, series in self.data.items()]
 
     def blocks(self) -> Iterator[tuple[int, Table]]:
         first = self._dtypes[0]

@@ -51,7 +51,7 @@ def read_target(y: Any, n_rows: int | None = None) -> Target:
             table = read_table(y, allow_empty=True)
             name, cells = table.header(0), table.cells(0)
         elif libraries.is_pandas_series(y):
-            cells = read_pandas(y.values)
+            cells = read_pandas(y.array)
         elif libraries.is_polars_series(y):
             cells = read_polars(y)
         elif libraries.is_pyarrow_chunked_array(y):

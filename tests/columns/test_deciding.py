@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from sklearn_compmodel.columns import MISSING, OTHER, ColumnSettings
+from sklearn_compmodel.domain import GAP
+from tests.columns.helpers import column, fit, frame
+
+CELLS = st.sampled_from(
+    [
+        st.none() | st.sampled_from("abcdefg"),
+        st.none() | st.integers(-3, 40),
+        st.floats(allow_infinity=False),
+        st.integers(-(2**63), 2**63 - 1),
+        st.dates() | st.none(),
+        st.booleans() | st.integers(0, 2) | st.sampled_from(["1", "?", 1.0, 0.5]),
+    ]
+)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.data(), st.booleans())
+def test_weights_equal_repeated_rows_in_any_order(data, supervised):
+    row = st.tuples(data.draw(CELLS), st.integers(0, 2), st.integers(0, 9))
+    rows = data.draw(st.lists(row, min_size=1).filter(lambda rows: rows[0][2]))
+    X, y, weights = np.array(rows, dtype=object).T
+    order = np.repeat(np.arange(len(X)), weights.astype(int))[::-1]
+    options = {"max_categories": 5}
+    weighted = fit(X[:, None], y if supervised else None, weights, **options)
+    repeated = fit(X[order, None], y[order] if supervised else None, **options)
+    assert weighted.domain == repeated.domain
+    assert repr(weighted.domain[0].states) == repr(repeated.domain[0].states)
+    assert len(set(weighted.domain[0].states)) == weighted.domain.sizes[0]
+    expanded = np.repeat(weighted.codes, weighted.weights.values, axis=0)
+    assert_array_equal(expanded[::-1], repeated.codes)
+    assert repeated.codes.min() >= 0
+
+
+def test_few_numbers_keep_their_values_and_many_are_binned():
+    assert column([7, -1, 3]).states == (-1, 3, 7)
+    assert column([0.5, 1.5] * 9).states == (0.5, 1.5)
+    assert column(np.arange(2000) % 20).states == tuple(range(20))
+    assert column(np.arange(20)).bins
+    assert column(np.arange(100), n_bins=2).states == ("[0, 49]", "[50, 99]")
+    assert column(np.arange(2000) % 20, n_bins=4).n_bins == 4
+
+
+@pytest.mark.parametrize("chosen", [["a"], [0], [True], np.array([True]), "all"])
+def test_categorical_features_are_not_binned(chosen):
+    found = column(np.arange(100) % 50, categorical_features=chosen)
+    assert found.states == tuple(range(50))
+    assert not found.ordered
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(1, 301) ** 3 / 7])
+def test_an_identifier_has_one_state(weights):
+    for n_rows in (40, 300):
+        names = [f"id{i}" for i in range(n_rows)]
+        some = None if weights is None else weights[:n_rows]
+        assert column(names, weights=some).states == (OTHER,)
+    assert column(pd.Categorical(names)).states == (OTHER,)
+
+
+def test_rare_values_are_pooled_and_ties_go_by_order():
+    fitted = fit(frame([*"ccccbbaaz", None]), max_categories=3)
+    assert fitted.domain[0].states == ("a", "c", OTHER, MISSING)
+    assert fitted.codes[:, 0].tolist() == [1, 1, 1, 1, 2, 2, 0, 0, 2, 3]
+
+
+def test_free_text_keeps_only_its_common_answers():
+    answers = ["none"] * 50 + [f"comment {i % 1500}" for i in range(3000)]
+    assert column(answers).states == ("none", OTHER)
+
+
+def test_more_than_127_states_get_wider_codes():
+    X = pd.DataFrame({"a": 1, "b": [f"v{i % 300:03}" for i in range(900)]})
+    codes = fit(X, np.arange(900) % 2, max_categories=300).codes
+    rows = np.arange(900)
+    assert_array_equal(codes, np.column_stack([0 * rows, rows % 300, rows % 2]))
+
+
+def test_gaps_are_a_state_or_are_left_to_be_summed_out():
+    X = pd.DataFrame({"a": ["x", None], "empty": [None, None], "nan": np.nan})
+    assert fit(X).codes.tolist() == [[0, 0, 0], [1, 0, 0]]
+    summed = fit(X, missing="marginalize")
+    assert summed.codes.tolist() == [[0, 0, 0], [GAP, 0, 0]]
+    assert [c.describe() for c in summed.domain][1:] == ["only gaps"] * 2
+
+
+@pytest.mark.parametrize("as_text", [str, lambda number: number])
+def test_numbers_among_a_few_words_are_binned(as_text):
+    numbers = np.random.default_rng(0).normal(size=300).tolist()
+    found = column([*map(as_text, numbers), "?", "n/a", "?"], n_bins=4)
+    assert found.bins == column(numbers, n_bins=4).bins
+    assert found.states[4:] == ("?", "n/a")
+    assert found.n_ordered == 4
+
+
+def test_digit_codes_stay_text():
+    assert column(["1", "2", "10"]).states == ("1", "10", "2")
+    postcodes = [f"{i * 2000:05}" for i in range(40)]
+    assert column(postcodes * 2).states == tuple(postcodes)
+
+
+@pytest.mark.parametrize("form", ["{},5", "${}", "1,{:03}.50", "{} %"])
+def test_pooling_formatted_numbers_warns(form):
+    with pytest.warns(UserWarning, match="'a' is text.*looks like numbers"):
+        column([form.format(i) for i in range(200)])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"n_bins": 1},
+        {"n_bins": 2.5},
+        {"max_categories": 10**6},
+        {"max_categories": None},
+        {"missing": "drop"},
+        {"categorical_features": "a"},
+        {"categorical_features": ["b"]},
+        {"categorical_features": [1]},
+        {"categorical_features": [True, False]},
+    ],
+)
+def test_bad_settings_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        ColumnSettings(**options).categorical_mask(("a",))
