@@ -1,0 +1,88 @@
+"""The underfit score under the G-test, over every cell of the joint table."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..domain import Domain
+from ..underfit.aggression import Aggression
+from ..underfit.significance import candidate_radii
+from ..underfit.summary import Events, Losses
+from ..underfit.worst_divergence import worst_divergence
+from ..underfit.worst_loss import worst_loss
+from .scored_rows import (
+    batched_log_density,
+    class_losses,
+    encode_rows,
+    log_splits,
+    read_records,
+    weigh,
+)
+from .state import fitted_state
+
+MAX_LISTED_CELLS = 2**20
+
+
+def listed_class_score(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, profile: Aggression
+) -> float:
+    """Return the worst geometric mean probability of the class, over all records."""
+    state = fitted_state(estimator)
+    domain = state.model.domain
+    cell_losses = class_losses(state, _all_cells(domain))
+    codes, weights = weigh(encode_rows(estimator, X, y), sample_weight)
+    losses = Losses.of(cell_losses[_cell_numbers(codes, domain)], weights)
+    radii = candidate_radii(profile.levels, losses.total, len(cell_losses) - 1)
+    return profile.score(worst_loss(losses, radii, cell_losses.max()))
+
+
+def listed_density_score(
+    estimator: Any, X: Any, sample_weight: Any, profile: Aggression
+) -> float:
+    """Return the score per column, over all combinations of states and raw values."""
+    state = fitted_state(estimator)
+    domain = state.model.domain
+    cells = _all_cells(domain)
+    records = read_records(estimator, X, sample_weight)
+    observed = _cell_numbers(records.codes, domain)
+
+    splits = log_splits(cells, records.n_values)
+    logs = batched_log_density(state, cells) - splits
+    n_events = np.rint(np.exp(splits))
+    unobserved = logs[np.bincount(observed, minlength=len(cells)) < n_events]
+    radii = candidate_radii(profile.levels, records.counts.sum(), n_events.sum() - 1)
+    divergences = worst_divergence(
+        Events.of(logs[observed], records.counts),
+        radii,
+        unobserved.min() if len(unobserved) else None,
+    )
+    return profile.score(divergences / len(domain))
+
+
+def _strides(domain: Domain) -> list[int]:
+    return np.cumprod([1, *domain.sizes[:-1]]).tolist()
+
+
+def _all_cells(domain: Domain) -> NDArray[np.int16]:
+    n_cells = prod(domain.sizes)
+    if n_cells > MAX_LISTED_CELLS:
+        raise ValueError(
+            f"test='g' lists the joint table, and that of these {len(domain)} "
+            f"variables has over {MAX_LISTED_CELLS:,} cells. Use test='profile'."
+        )
+    numbers = np.arange(n_cells)
+    digits = zip(_strides(domain), domain.sizes, strict=True)
+    return np.array([(numbers // s % size).astype(np.int16) for s, size in digits]).T
+
+
+def _cell_numbers(codes: NDArray[Any], domain: Domain) -> NDArray[np.int64]:
+    outside = np.flatnonzero(codes.min(axis=0) < 0)
+    if len(outside):
+        raise ValueError(
+            "test='g' needs every row to be a cell of the joint table, but "
+            f"{domain.names[outside[0]]!r} holds a gap or a value unseen at fit. "
+            "Use test='profile'."
+        )
+    return codes @ np.array(_strides(domain))
