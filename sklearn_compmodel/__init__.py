@@ -1,1 +1,39 @@
 """Compositional models of categorical tables for scikit-learn."""
+
+from . import coding, datasets, plots, underfit
+from .domain import Domain, Variable
+from .estimator import (
+    BudgetPath,
+    CompositionalImputer,
+    CompositionalModelEstimator,
+    Explanation,
+    budget_path,
+    log_likelihood_scorer,
+    make_underfit_scorer,
+)
+from .exceptions import BudgetWarning, QueryTooCostlyError, UnacceptableModelError
+from .model import CompositionalModel, Distribution, anticipate, compose, product
+
+__all__ = [
+    "BudgetPath",
+    "BudgetWarning",
+    "CompositionalImputer",
+    "CompositionalModel",
+    "CompositionalModelEstimator",
+    "Distribution",
+    "Domain",
+    "Explanation",
+    "QueryTooCostlyError",
+    "UnacceptableModelError",
+    "Variable",
+    "anticipate",
+    "budget_path",
+    "coding",
+    "compose",
+    "datasets",
+    "log_likelihood_scorer",
+    "make_underfit_scorer",
+    "plots",
+    "product",
+    "underfit",
+]

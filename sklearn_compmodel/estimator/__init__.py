@@ -1,0 +1,17 @@
+"""The scikit-learn face of the library."""
+
+from .estimator import CompositionalModelEstimator
+from .explanation import Explanation
+from .imputer import CompositionalImputer
+from .path import BudgetPath, budget_path
+from .scoring import log_likelihood_scorer, make_underfit_scorer
+
+__all__ = [
+    "BudgetPath",
+    "CompositionalImputer",
+    "CompositionalModelEstimator",
+    "Explanation",
+    "budget_path",
+    "log_likelihood_scorer",
+    "make_underfit_scorer",
+]

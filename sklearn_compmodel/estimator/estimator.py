@@ -1,0 +1,283 @@
+"""The scikit-learn estimator: documented methods that hand their work on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+
+from ..columns import DEFAULT_MAX_CATEGORIES
+from . import prediction
+from .explanation import Explanation, explain_rows
+from .fitting import fit_table
+from .progress import CallbackSupportMixin, with_callbacks
+from .sampling import sample_rows
+from .saving import load_estimator, save_estimator
+from .scoring import score_estimator
+from .state import fitted_state
+from .streams import fit_batch
+from .summary import summarize
+
+
+class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
+    """A joint model of a table, composed of marginals, in fewer bits than the data.
+
+    Fitted with y, it is a classifier that reads P(y | x) off its joint model of X and
+    y. Fitted without y, it is a density model.
+
+    Parameters
+    ----------
+    base : "auto" or int, default="auto"
+        Probabilities are stored as numerator / base. An integer holds for every
+        marginal, up to the number of rows. "auto" chooses a base for each marginal.
+    max_bits_ratio : float, default=1.0
+        The budget: ``model_bits_ < max_bits_ratio * data_bits_``. It may be infinite.
+    criterion : {"predictive", "interdependence"}, default="predictive"
+        What the search maximises. "predictive" takes only steps that should help on
+        new rows. "interdependence" follows the raw gain in information, and only the
+        budget stops it.
+    structure : {"general", "decomposable"}, default="general"
+        A decomposable cover has the running intersection property, which keeps
+        queries cheap.
+    max_marginal_size : int, default=None
+        The largest number of variables in one marginal.
+    cover : list of tuple, default=None
+        The ordered marginals to use instead of a search. Variables are given by name
+        or position. Unnamed columns are ``x0, x1, ...``; y comes after them, and is
+        ``target`` unless it has a name.
+    required, forbidden : list of pairs, default=None
+        Pairs of variables that must, or must not, share a marginal.
+    categorical_features : "auto", "all" or array-like, default="auto"
+        The columns whose values are categories and are never binned.
+    n_bins : "auto" or int, default="auto"
+        The largest number of bins for a column of numbers, dates or durations.
+    max_categories : int, default=100
+        The largest number of categories of a column. Rarer values are pooled.
+    missing : {"state", "marginalize"}, default="state"
+        Whether a gap is an answer of its own in columns that had gaps at fit, or is
+        always summed out.
+    aggression : "uniform", float, mapping or distribution, default="uniform"
+        The aggression profile of `score`.
+    n_jobs : int, default=None
+        The number of threads that count rows. It never changes the result.
+
+    Attributes
+    ----------
+    model_ : CompositionalModel
+        The joint distribution, which every prediction reads.
+    domain_ : Domain
+        The variables and their states. The target, if any, is last.
+    cover_ : tuple of tuple of str
+        The variables of each marginal, in order of composition.
+    bases_ : tuple of int
+        The base of each marginal.
+    model_bits_, data_bits_ : int
+        The lengths of the encoded model and of the encoded training rows.
+    stop_reason_ : {"converged", "budget"}
+        "budget" if the limit on bits cost the model structure or precision.
+    history_ : tuple of Step
+        The steps of the search with their gains and bits, rejected ones too.
+    n_samples_seen_ : int
+        The number of training rows. Whole-number weights count as repeats.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels. Set only by a fit with y.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns. Set only if X has names that are all strings.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> classifier = CompositionalModelEstimator().fit(X, y)
+    >>> classifier.predict(X[[0, 60, 120]])
+    array([0, 1, 2])
+    >>> classifier.model_bits_ < classifier.data_bits_
+    True
+    >>> CompositionalModelEstimator().fit(X).sample(3, random_state=0).shape
+    (3, 4)
+    """
+
+    def __init__(
+        self,
+        *,
+        base: str | int = "auto",
+        max_bits_ratio: float = 1.0,
+        criterion: str = "predictive",
+        structure: str = "general",
+        max_marginal_size: int | None = None,
+        cover: Any = None,
+        required: Any = None,
+        forbidden: Any = None,
+        categorical_features: Any = "auto",
+        n_bins: str | int = "auto",
+        max_categories: int = DEFAULT_MAX_CATEGORIES,
+        missing: str = "state",
+        aggression: Any = "uniform",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.base = base
+        self.max_bits_ratio = max_bits_ratio
+        self.criterion = criterion
+        self.structure = structure
+        self.max_marginal_size = max_marginal_size
+        self.cover = cover
+        self.required = required
+        self.forbidden = forbidden
+        self.categorical_features = categorical_features
+        self.n_bins = n_bins
+        self.max_categories = max_categories
+        self.missing = missing
+        self.aggression = aggression
+        self.n_jobs = n_jobs
+
+    @with_callbacks
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn a model within the budget. If that fails, the earlier fit stays.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The table. Columns may hold text, numbers, dates and gaps.
+        y : array-like of shape (n_samples,), default=None
+            Class labels. Without them the estimator is a density model.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers are counts of rows. Any other weights are relative.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        UnacceptableModelError
+            If `cover` cannot be stored within the budget.
+        """
+        fit_table(self, X, y, sample_weight)
+        return self
+
+    @with_callbacks
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Add a batch of rows, in memory that does not grow with the stream.
+
+        The first batch settles the cover and the bins. Later ones add counts and new
+        categories, and precision and the budget are worked out for all rows seen. On
+        long streams `data_bits_` is a lower bound on the bits of those rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. Relative weights are rescaled within each batch.
+        classes : array-like, default=None
+            Labels to admit as classes even if no row has had them yet.
+
+        Returns
+        -------
+        self
+        """
+        fit_batch(self, X, y, classes, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's most probable class, with shape (n_samples,)."""
+        positions = prediction.map_blocks(self, X, prediction.best_class)
+        return self.classes_[positions]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return P(class | row), with shape (n_samples, n_classes)."""
+        return prediction.map_blocks(self, X, prediction.posterior)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return log P(class | row), with shape (n_samples, n_classes)."""
+        return prediction.map_blocks(self, X, prediction.log_posterior)
+
+    def score_samples(self, X: Any, y: Any = None) -> NDArray[np.float64]:
+        """Return the log-probability of each row, in nats.
+
+        A value unseen at fit is summed out and costs ``log(n_samples_seen_ + 1)``.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, gives log P(x, y) instead of log P(x).
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return prediction.map_blocks(self, X, prediction.log_density, y)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the underfit score on held-out rows. Higher is better.
+
+        It is the model's predictiveness for the worst source that these rows do not
+        rule out, averaged over the profile `aggression`. It is not the accuracy.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. A classifier needs y.
+
+        Returns
+        -------
+        float in (0, 1]
+        """
+        return score_estimator(self, X, y, sample_weight, aggression=self.aggression)
+
+    def sample(
+        self, n_samples: int = 1, *, given: Any = None, random_state: Any = None
+    ) -> Any:
+        """Draw synthetic rows from the model.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        given : mapping of variable to value, default=None
+            Values to condition on, of features or of the target.
+        random_state : int, RandomState or Generator, default=None
+            The source of randomness.
+
+        Returns
+        -------
+        X, or (X, y) for a classifier
+            X is the kind of table that was fitted, with its labels and dtypes.
+        """
+        return sample_rows(fitted_state(self), n_samples, given, random_state)
+
+    def explain(self, X: Any) -> Explanation:
+        """Return each marginal's share of each row's log-odds, or of its surprise."""
+        return explain_rows(self, X)
+
+    def summary(self, *, feature_names: Sequence[str] | None = None) -> str:
+        """Return a report on the columns, marginals, bits and end of the search.
+
+        `feature_names` stand in for the fitted names, such as ``x0, x1, ...``.
+        """
+        return summarize(fitted_state(self), feature_names)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model's bit stream, its domain and the parameters, atomically."""
+        save_estimator(self, path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read an estimator that `save` wrote. Loading runs no code from the file."""
+        return load_estimator(cls, path)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,78 @@
+"""Split a row's class log-odds, or its surprise, among the marginals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .prediction import log_posterior, map_blocks, novelty, with_target
+from .state import FittedState, fitted_state
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each marginal's share of a figure of each row, in nats.
+
+    For a classifier the figure is the log-odds of the predicted class against the
+    runner-up. For a density model it is the surprise, ``-score_samples(X)``.
+
+    Attributes
+    ----------
+    cover : tuple of tuple of str
+        The marginals, one for each column of `shares`.
+    shares : ndarray of shape (n_samples, n_marginals)
+        What each marginal adds to the figure.
+    rest : ndarray of shape (n_samples,)
+        The part of the surprise that no marginal accounts for: values unseen at fit,
+        and variables that the budget left uniform. It is 0 for log-odds.
+    classes : ndarray of shape (n_samples, 2), or None
+        Each row's predicted class and runner-up. None for a density model.
+    """
+
+    cover: tuple[tuple[str, ...], ...]
+    shares: NDArray[np.float64]
+    rest: NDArray[np.float64]
+    classes: NDArray[Any] | None
+
+    @property
+    def total(self) -> NDArray[np.float64]:
+        """The figure itself: each row's shares plus its rest."""
+        return self.shares.sum(axis=1) + self.rest
+
+
+def explain_rows(estimator: Any, X: Any) -> Explanation:
+    """Return the explanation of each row of X."""
+    state = fitted_state(estimator)
+    function = _log_odds_shares if state.supervised else _surprise_shares
+    result = map_blocks(estimator, X, function)
+    n_marginals = len(state.model.marginals)
+    classes = None
+    if state.supervised:
+        classes = estimator.classes_[result[:, -2:].astype(np.intp)]
+    return Explanation(
+        state.model.cover, result[:, :n_marginals], result[:, n_marginals], classes
+    )
+
+
+def _shares_and_rest(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    terms = state.model.log_terms(codes)
+    if terms.shape[1] == len(state.model.marginals):
+        return np.column_stack([terms, np.zeros(len(codes))])
+    return terms
+
+
+def _surprise_shares(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    shares = -_shares_and_rest(state, codes)
+    shares[:, -1] += novelty(state, codes)
+    return shares
+
+
+def _log_odds_shares(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the shares, the rest, and the positions of the two classes compared."""
+    if state.model.domain.sizes[-1] < 2:
+        raise ValueError("There are no log-odds to explain: y had only one class.")
+    ranking = np.argsort(-np.exp(log_posterior(state, codes)), axis=1, kind="stable")
+    rivals = ranking[:, :2].astype(np.min_scalar_type(-ranking.shape[1]))
+    best, second = (_shares_and_rest(state, with_target(codes, y)) for y in rivals.T)
+    return np.column_stack([best - second, rivals])

@@ -1,0 +1,100 @@
+"""The stages of a fit: input to rows, rows to marginals, marginals to fitted state."""
+
+import warnings
+from typing import Any, NamedTuple
+
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from .. import columns, search
+from ..counting import LocalRows, Rows
+from ..domain import Domain
+from ..exceptions import BudgetWarning
+from ..model import CompositionalModel
+from ..search.em import learn_with_gaps
+from .parameters import check_parameters, column_settings, search_settings
+from .progress import Progress
+from .state import FittedState, Stream, install
+
+
+class Training(NamedTuple):
+    """The input of a fit, as the search sees it."""
+
+    domain: Domain
+    layout: columns.Layout
+    rows: Rows
+    supervised: bool
+    has_feature_names: bool
+
+
+def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    """Fit the estimator afresh."""
+    check_parameters(estimator)
+    progress = Progress(estimator, "fit", X, y)
+    training = read_training(estimator, X, y, sample_weight)
+    conclude(estimator, training, learn_stream(estimator, training, progress), progress)
+
+
+def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+    """Turn the arguments of `fit` into a domain and rows."""
+    return as_training(estimator, X, y, fit_columns(estimator, X, y, sample_weight))
+
+
+def fit_columns(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, classes: Any = None
+) -> columns.Fitted:
+    """Decide the states of a table in memory, and encode it."""
+    settings = column_settings(estimator)
+    table = columns.read_table(X)
+    weights = columns.read_weights(sample_weight, table.n_rows)
+    return columns.fit_columns(table, y, weights, settings, classes=classes)
+
+
+def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Training:
+    """Hand encoded rows over to the counting layer."""
+    # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
+    stand_in = BaseEstimator()
+    validate_data(stand_in, X, skip_check_array=True)
+    rows = LocalRows(
+        fitted.codes,
+        fitted.domain.sizes,
+        fitted.weights.values,
+        fitted.weights.unit,
+        effective_n_jobs(estimator.n_jobs),
+    )
+    has_names = hasattr(stand_in, "feature_names_in_")
+    return Training(fitted.domain, fitted.layout, rows, y is not None, has_names)
+
+
+def learn_stream(estimator: Any, training: Training, progress: Progress) -> Stream:
+    """Search for a model of the rows, and keep what more rows would be added to."""
+    rows = training.rows
+    settings = search_settings(estimator, training.domain, training.supervised)
+    learn = learn_with_gaps if rows.has_gaps.any() else search.learn
+    learned = learn(rows, settings, progress.on_step)
+    # Expected counts of rows with gaps come in a finer unit than the rows' own.
+    unit = rows.unit * round(learned.counts[0].sum() / rows.weight)
+    return Stream(learned, settings, unit, rows.has_gaps)
+
+
+def conclude(
+    estimator: Any, training: Training, stream: Stream, progress: Progress
+) -> None:
+    """Put the learned model in the estimator."""
+    learned = stream.learned
+    state = FittedState(
+        model=CompositionalModel.from_marginals(learned.marginals, training.domain),
+        layout=training.layout,
+        supervised=training.supervised,
+        has_feature_names=training.has_feature_names,
+        n_samples_seen=round(learned.counts[0].sum() / stream.unit),
+        data_bits=learned.data_bits,
+        stop_reason=learned.stop_reason,
+        history=learned.history,
+        stream=stream,
+    )
+    if learned.shortfall is not None:
+        warnings.warn(learned.shortfall, BudgetWarning, stacklevel=5)
+    install(estimator, state)
+    progress.finish(state, estimator.max_bits_ratio * state.data_bits)

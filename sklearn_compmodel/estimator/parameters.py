@@ -1,0 +1,125 @@
+"""Check the estimator's parameters and turn them into each layer's settings."""
+
+from collections.abc import Iterable, Mapping, Set
+from numbers import Integral, Real
+from typing import Any
+
+from .. import columns, search, underfit
+from ..domain import Domain
+
+_CHOICES = {
+    "criterion": ("predictive", "interdependence"),
+    "structure": ("general", "decomposable"),
+}
+
+
+def check_parameters(estimator: Any) -> None:
+    """Raise for a parameter that is wrong whatever the data."""
+
+    def require(name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            value = getattr(estimator, name)
+            raise ValueError(f"{name} must be {wanted}, got {value!r}.")
+
+    base, ratio = estimator.base, estimator.max_bits_ratio
+    size, n_jobs = estimator.max_marginal_size, estimator.n_jobs
+    require(
+        "base",
+        _is_one_of(base, ("auto",)) or (_is_number(base, Integral) and base >= 1),
+        "'auto' or a positive integer",
+    )
+    require("max_bits_ratio", _is_number(ratio, Real) and ratio > 0, "a number above 0")
+    require(
+        "max_marginal_size",
+        size is None or (_is_number(size, Integral) and size >= 1),
+        "None or a positive integer",
+    )
+    require(
+        "n_jobs",
+        n_jobs is None or (_is_number(n_jobs, Integral) and n_jobs != 0),
+        "None or an integer other than 0",
+    )
+    for name, choices in _CHOICES.items():
+        wanted = " or ".join(map(repr, choices))
+        require(name, _is_one_of(getattr(estimator, name), choices), wanted)
+    underfit.check_aggression(estimator.aggression)
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _is_one_of(value: Any, choices: tuple[str, ...]) -> bool:
+    return isinstance(value, str) and value in choices
+
+
+def column_settings(estimator: Any) -> columns.ColumnSettings:
+    """Return the parameters that decide how columns become states."""
+    return columns.ColumnSettings(
+        categorical_features=estimator.categorical_features,
+        n_bins=estimator.n_bins,
+        max_categories=estimator.max_categories,
+        missing=estimator.missing,
+    )
+
+
+def search_settings(
+    estimator: Any, domain: Domain, supervised: bool
+) -> search.Settings:
+    """Return the parameters of the search, with variables as positions."""
+    cover, size = estimator.cover, estimator.max_marginal_size
+    if isinstance(cover, Set):
+        raise ValueError("cover must be a list, not a set: its order matters.")
+    return search.Settings(
+        names=domain.names,
+        target=len(domain) - 1 if supervised else None,
+        base=None if isinstance(estimator.base, str) else int(estimator.base),
+        max_bits_ratio=float(estimator.max_bits_ratio),
+        criterion=estimator.criterion,
+        structure=estimator.structure,
+        max_marginal_size=None if size is None else int(size),
+        cover=None if cover is None else _groups("cover", cover, domain),
+        required=_pairs("required", estimator.required, domain),
+        forbidden=_pairs("forbidden", estimator.forbidden, domain),
+    )
+
+
+def _pairs(name: str, pairs: Any, domain: Domain) -> tuple[Any, ...]:
+    groups = () if pairs is None else _groups(name, pairs, domain)
+    for group in groups:
+        if len(group) != 2:
+            names = [domain.names[position] for position in group]
+            raise ValueError(f"{name} must hold pairs of variables, got {names}.")
+    # Pairs have no order, and a set would give them one that varies with the hash seed.
+    return tuple(sorted({tuple(sorted(group)) for group in groups}))
+
+
+def _groups(name: str, groups: Any, domain: Domain) -> tuple[tuple[int, ...], ...]:
+    if not (_is_collection(groups) and all(map(_is_collection, groups))):
+        raise ValueError(
+            f"{name} must be a list of tuples of names or positions, such as "
+            f"[('a', 'b'), ('b', 'c')], got {groups!r}."
+        )
+    try:
+        return tuple(_positions(group, domain) for group in groups)
+    except ValueError as error:
+        raise ValueError(f"Invalid {name}: {error}") from None
+
+
+def _is_collection(value: Any) -> bool:
+    # An iterator would be empty at the next fit.
+    return (
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | Mapping)
+        and iter(value) is not value
+    )
+
+
+def _positions(group: Any, domain: Domain) -> tuple[int, ...]:
+    if any(isinstance(key, bool) for key in group):
+        raise ValueError(f"{group!r} must hold names or positions, not a mask.")
+    positions = [domain.index(key) for key in group]
+    if not positions or len(set(positions)) < len(positions):
+        raise ValueError(f"{group!r} must name one or more distinct variables.")
+    # The order of a set depends on the hash seed.
+    return tuple(sorted(positions) if isinstance(group, Set) else positions)

@@ -1,0 +1,98 @@
+"""Read the fitted model on users' rows, one block of rows at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from .. import columns
+from ..domain import GAP, UNSEEN
+from .state import FittedState, fitted_state
+
+# Room for a few float64 temporaries for each variable and class of a row.
+_BYTES_PER_CELL = 32
+
+BlockFunction = Callable[[FittedState, NDArray[Any]], NDArray[Any]]
+
+
+def checked_table(estimator: BaseEstimator, X: Any) -> columns.Table:
+    """Return X as a table, if it has the columns that were fitted."""
+    table = columns.read_table(X)
+    validate_data(estimator, X, reset=False, skip_check_array=True)
+    return table
+
+
+def map_blocks(
+    estimator: BaseEstimator, X: Any, function: BlockFunction, y: Any = None
+) -> NDArray[Any]:
+    """Stack `function(state, codes)` over blocks that fit in `working_memory`.
+
+    The codes are those of X, followed by those of y if it is given.
+    """
+    state = fitted_state(estimator)
+    domain = state.model.domain
+    table = checked_table(estimator, X)
+    target = None if y is None else _target_codes(state, y, table.n_rows)
+
+    def run(start: int, stop: int) -> NDArray[Any]:
+        codes = columns.encode(table.rows(start, stop), domain)
+        if target is not None:
+            codes = with_target(codes, target[start:stop])
+        return function(state, codes)
+
+    row_bytes = _BYTES_PER_CELL * (len(domain) + domain.sizes[-1])
+    step = max(1, int(get_config()["working_memory"] * 2**20 // row_bytes))
+    first = run(0, min(step, table.n_rows))
+    if step >= table.n_rows:
+        return first
+    result = np.empty((table.n_rows, *first.shape[1:]), first.dtype)
+    result[:step] = first
+    for start in range(step, table.n_rows, step):
+        result[start : start + step] = run(start, min(start + step, table.n_rows))
+    return result
+
+
+def _target_codes(state: FittedState, y: Any, n_rows: int) -> NDArray[Any]:
+    state.require_target()
+    codes = columns.encode_target(y, state.model.domain)
+    if len(codes) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(codes)}.")
+    return codes
+
+
+def with_target(codes: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
+    """Return the codes of the features with those of the target after them."""
+    return np.vstack([codes.T, target]).T
+
+
+def log_posterior(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return log P(class | features), with a column for each class."""
+    state.require_target()
+    return state.model.log_posterior(codes, state.n_features)
+
+
+def posterior(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return P(class | features), with a column for each class."""
+    return np.exp(log_posterior(state, codes))
+
+
+def best_class(state: FittedState, codes: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the position of each row's most probable class."""
+    # Not the argmax of the logarithms: those can differ where probabilities tie.
+    return posterior(state, codes).argmax(axis=1)
+
+
+def novelty(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return the nats that each row pays for its values unseen at fit."""
+    return state.novelty_cost * np.count_nonzero(codes == UNSEEN, axis=1)
+
+
+def log_density(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+    """Return each row's log-probability. An absent target is summed out."""
+    if codes.shape[1] < len(state.model.domain):
+        codes = with_target(codes, np.full(len(codes), GAP, np.int8))
+    return state.model.log_probability(codes) - novelty(state, codes)

@@ -1,0 +1,30 @@
+"""Draw rows from the fitted model, as the kind of table that was fitted."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state, check_scalar
+
+from .. import columns
+from .state import FittedState
+
+
+def as_generator(random_state: Any) -> np.random.Generator:
+    """Accept what scikit-learn takes as `random_state`, and generators too."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    seed = check_random_state(random_state).randint(2**31 - 1, size=4)
+    return np.random.default_rng(seed)
+
+
+def sample_rows(
+    state: FittedState, n_samples: int, given: Any, random_state: Any
+) -> Any:
+    """Return X, or X and y after a fit with y."""
+    check_scalar(n_samples, "n_samples", Integral, min_val=1)
+    rng = as_generator(random_state)
+    domain = state.model.domain
+    codes = state.model.sample_codes(n_samples, rng, given)
+    X = columns.decode(codes, domain, state.layout, rng)
+    return (X, columns.decode_target(codes[:, -1], domain)) if state.supervised else X

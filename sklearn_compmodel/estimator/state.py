@@ -1,0 +1,99 @@
+"""What a fitted estimator holds, and the one place where it is put there."""
+
+from dataclasses import dataclass
+from math import log
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from .. import columns
+from ..model import CompositionalModel
+from ..search import Learned, Settings, Step
+from .tally import RecordTally
+
+
+@dataclass(frozen=True)
+class Stream:
+    """What `partial_fit` needs of the rows seen so far.
+
+    `unit` is the count that stands for one row in the tables of `learned`.
+    `fit` keeps no tally, so after it the tally holds only the later batches.
+    """
+
+    learned: Learned
+    settings: Settings
+    unit: int
+    has_gaps: NDArray[np.bool_]
+    tally: RecordTally | None = None
+
+
+@dataclass(frozen=True)
+class FittedState:
+    """The whole outcome of a fit.
+
+    It is complete before the estimator sees it, so a fit that fails changes nothing.
+    A loaded estimator has no `stream`.
+    """
+
+    model: CompositionalModel
+    layout: columns.Layout
+    supervised: bool
+    has_feature_names: bool
+    n_samples_seen: int
+    data_bits: int
+    stop_reason: str
+    history: tuple[Step, ...]
+    stream: Stream | None = None
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns of X, which is also the position of the target."""
+        return len(self.model.domain) - self.supervised
+
+    @property
+    def novelty_cost(self) -> float:
+        """What a value unseen at fit takes off a row's log-probability."""
+        return log(self.n_samples_seen + 1)
+
+    def require_target(self) -> None:
+        """Refuse to speak of classes after a fit without y."""
+        if not self.supervised:
+            raise NotFittedError(
+                "This estimator was fitted without y, so it has no classes. Fit it "
+                "with y, or use score_samples(X) or model_.query."
+            )
+
+
+def install(estimator: BaseEstimator, state: FittedState) -> None:
+    """Replace all fitted attributes of the estimator by those of `state`."""
+    model, domain = state.model, state.model.domain
+    attributes = {
+        "_state": state,
+        "model_": model,
+        "domain_": domain,
+        "cover_": model.cover,
+        "bases_": tuple(marginal.base for marginal in model.marginals),
+        "model_bits_": model.bits,
+        "data_bits_": state.data_bits,
+        "stop_reason_": state.stop_reason,
+        "history_": state.history,
+        "n_samples_seen_": state.n_samples_seen,
+        "n_features_in_": state.n_features,
+    }
+    if state.has_feature_names:
+        names = domain.names[: state.n_features]
+        attributes["feature_names_in_"] = np.array(names, dtype=object)
+    if state.supervised:
+        attributes["classes_"] = columns.classes(domain)
+    for name in ("feature_names_in_", "classes_"):
+        vars(estimator).pop(name, None)
+    vars(estimator).update(attributes)
+
+
+def fitted_state(estimator: BaseEstimator) -> FittedState:
+    """Return the estimator's state, or raise `NotFittedError`."""
+    check_is_fitted(estimator, "_state")
+    return estimator._state

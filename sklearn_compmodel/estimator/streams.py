@@ -1,0 +1,151 @@
+"""`partial_fit`: add a batch's counts to the tables of a fixed cover."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import lcm
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import coding, columns, search
+from ..columns.weights import positive_rows
+from ..counting import Rows, count_tables
+from ..domain import Domain
+from ..model import CompositionalModel
+from ..search.em import expected_counts
+from .fitting import as_training, conclude, fit_columns, learn_stream
+from .parameters import check_parameters, column_settings, search_settings
+from .prediction import checked_table, with_target
+from .progress import Progress
+from .state import FittedState, Stream
+from .tally import RecordTally
+
+Moves = Sequence[NDArray[np.intp]]
+
+
+def fit_batch(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
+    """Start the estimator's stream with a batch, or add the batch to it."""
+    check_parameters(estimator)
+    if classes is not None and y is None:
+        raise ValueError("classes is given, but y is None.")
+    progress = Progress(estimator, "partial_fit", X, y)
+    state = getattr(estimator, "_state", None)
+    if state is None:
+        batch = fit_columns(estimator, X, y, sample_weight, classes)
+        training = as_training(estimator, X, y, batch)
+        stream = learn_stream(estimator, training, progress)
+        stream = replace(stream, tally=_tallied(None, batch))
+    else:
+        stream = _stream_of(state, y)
+        batch, moves = _extend_columns(estimator, X, y, classes, sample_weight)
+        training = as_training(estimator, X, y, batch)
+        training = training._replace(has_feature_names=state.has_feature_names)
+        settings = search_settings(estimator, batch.domain, state.supervised)
+        _check_same_cover(stream.settings, settings)
+        stream = _widened(stream, batch.domain.sizes, moves)
+        stream = _advanced(stream, batch, training.rows, settings)
+    conclude(estimator, training, stream, progress)
+
+
+def _stream_of(state: FittedState, y: Any) -> Stream:
+    if state.stream is None:
+        raise ValueError(
+            "partial_fit cannot go on from a loaded estimator: its file holds rounded "
+            "probabilities, not the exact counts. Use fit, or pickle the estimator to "
+            "pause a stream."
+        )
+    if state.supervised != (y is not None):
+        earlier = "with" if state.supervised else "without"
+        raise ValueError(
+            f"The earlier rows came {earlier} y, so this batch must too. Use fit to "
+            "start again."
+        )
+    return state.stream
+
+
+def _check_same_cover(earlier: search.Settings, now: search.Settings) -> None:
+    for name in ("cover", "required", "forbidden", "structure", "max_marginal_size"):
+        if getattr(earlier, name) != getattr(now, name):
+            raise ValueError(
+                f"{name} has changed, but the first batch settled the cover. Use fit "
+                "to start again."
+            )
+
+
+def _extend_columns(
+    estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any
+) -> tuple[columns.Fitted, Moves]:
+    """Encode a later batch, and return the new position of each old state too."""
+    state, settings = estimator._state, column_settings(estimator)
+    table = checked_table(estimator, X)
+    weights = columns.read_weights(sample_weight, table.n_rows)
+    domain, moves = columns.extend_domain(
+        state.model.domain, table, y, weights, settings, classes
+    )
+    codes = columns.encode(table, domain)
+    if y is not None:
+        codes = with_target(codes, columns.encode_target(y, domain))
+    rows, weights = positive_rows(weights)
+    return columns.Fitted(domain, codes.T[:, rows].T, weights, state.layout), moves
+
+
+def _widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
+    """Make room for new states, which no earlier row had."""
+    if sum(sizes) == sum(map(len, moves)):
+        return stream
+    counts = []
+    for variables, old in zip(
+        stream.learned.counted, stream.learned.counts, strict=True
+    ):
+        table = np.zeros([sizes[v] for v in variables], np.int64)
+        table[np.ix_(*(moves[v] for v in variables))] = old
+        counts.append(table)
+    return replace(
+        stream,
+        learned=replace(stream.learned, counts=tuple(counts)),
+        tally=stream.tally and stream.tally.extended(sizes, moves),
+    )
+
+
+def _advanced(
+    stream: Stream, batch: columns.Fitted, rows: Rows, settings: search.Settings
+) -> Stream:
+    """Add the batch, and apply precision and the budget for all rows seen."""
+    learned = stream.learned
+    tally = _tallied(stream.tally, batch)
+    has_gaps = stream.has_gaps | rows.has_gaps
+    symbols = (rows.sizes + has_gaps).tolist()
+    # More rows never take fewer bits, so both are lower bounds for all rows seen.
+    data_bits = max(
+        learned.data_bits, coding.data_bits(symbols, *tally.multiplicities())
+    )
+    added, added_unit = _count_batch(stream, batch.domain, rows, settings)
+    unit = lcm(stream.unit, added_unit)
+    counts = [
+        old * (unit // stream.unit) + new * (unit // added_unit)
+        for old, new in zip(learned.counts, added, strict=True)
+    ]
+    learned = search.refit(learned, counts, unit, data_bits, settings)
+    return Stream(learned, settings, unit, has_gaps, tally)
+
+
+def _count_batch(
+    stream: Stream, domain: Domain, rows: Rows, settings: search.Settings
+) -> tuple[list[NDArray[np.int64]], int]:
+    """Return the batch's tables and their unit. Gaps are shared out as expected."""
+    learned = stream.learned
+    if not rows.has_gaps.any():
+        return count_tables(rows, learned.counted), rows.unit
+    # The earlier counts, in the new domain and at full precision, know most.
+    unlimited = replace(settings, base=None, max_bits_ratio=float("inf"))
+    guide = search.refit(learned, learned.counts, stream.unit, 1, unlimited)
+    model = CompositionalModel.from_marginals(guide.marginals, domain)
+    return expected_counts(rows, model, learned.counted)
+
+
+def _tallied(tally: RecordTally | None, batch: columns.Fitted) -> RecordTally:
+    tally = tally or RecordTally.empty(batch.domain.sizes)
+    values, unit = batch.weights
+    # Only whole-number weights are repeats.
+    return tally.add(batch.codes, 1 if values is None or unit != 1 else values)

@@ -1,0 +1,102 @@
+"""The bits of each marginal against the bits of the data."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Self
+
+from ..estimator.state import fitted_state
+from ..estimator.summary import bits_per_marginal
+from ..model import CompositionalModel
+from .canvas import LABEL_LENGTH, Display, label_rows, list_inches, short_names
+
+
+class BitBudgetDisplay(Display):
+    """The parts of a model laid end to end, on the way to the data's bits.
+
+    Parameters
+    ----------
+    labels : sequence of str
+        The name of each part.
+    bits : sequence of int
+        The bits of each part.
+    data_bits : int
+        The bits of the data.
+    max_bits_ratio : float, default=1.0
+        The budget as a share of `data_bits`. It is marked unless it is infinite.
+
+    Attributes
+    ----------
+    bars_ : matplotlib BarContainer
+        A bar for each part.
+    ax_, figure_
+        The axes and their figure.
+
+    Examples
+    --------
+    >>> display = BitBudgetDisplay(["a", "b | a"], [20, 45], data_bits=400).plot()
+    >>> [int(bar.get_x()) for bar in display.bars_]
+    [0, 20]
+    """
+
+    def __init__(
+        self,
+        labels: Sequence[str],
+        bits: Sequence[int],
+        data_bits: int,
+        max_bits_ratio: float = 1.0,
+    ) -> None:
+        self.labels = labels
+        self.bits = bits
+        self.data_bits = data_bits
+        self.max_bits_ratio = max_bits_ratio
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the bits of a fitted estimator, on `ax` or in a new figure."""
+        state = fitted_state(estimator)
+        bits = bits_per_marginal(state.model)
+        return cls(
+            ["(header)", *_marginal_labels(state.model)],
+            [state.model.bits - sum(bits), *bits],
+            state.data_bits,
+            estimator.max_bits_ratio,
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or in a new figure."""
+        width = 6.4 + 0.07 * max(map(len, self.labels))
+        ax = self._open(ax, width, list_inches(len(self.bits)))
+        font, step = label_rows(ax, self.labels)
+        *starts, total = accumulate(self.bits, initial=0)
+        self.bars_ = ax.barh(
+            range(len(starts)), self.bits, left=starts, ec="C0", lw=0.5
+        )
+        if step == 1:
+            ax.bar_label(
+                self.bars_, map("{:,}".format, self.bits), padding=2, size=font
+            )
+        ax.axvline(total, color="C0", lw=0.8, label=f"model: {total:,}", zorder=0)
+        ax.axvline(self.data_bits, color="0.2", label=f"data: {self.data_bits:,}")
+        if self.max_bits_ratio not in (1, float("inf")):
+            budget = self.max_bits_ratio * self.data_bits
+            ax.axvline(budget, color="C3", ls="--", label=f"budget: {budget:,.0f}")
+        ax.set_xlim(left=0)
+        ax.set_xlabel("Bits, added up in order of composition")
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+        return self
+
+
+def _marginal_labels(model: CompositionalModel) -> list[str]:
+    """Name each marginal "new | earlier", or by one variable if that is too long."""
+    short = dict(zip(model.domain.names, short_names(model.domain.names), strict=True))
+    labels = []
+    covered: set[str] = set()
+    for names in model.cover:
+        new = [short[name] for name in names if name not in covered]
+        earlier = [short[name] for name in names if name in covered]
+        label = " | ".join(", ".join(part) for part in (new, earlier) if part)
+        if len(label) > LABEL_LENGTH and len(names) > 1:
+            label = f"{(new + earlier)[0]} + {len(names) - 1}"
+        labels.append(label)
+        covered.update(names)
+    return labels

@@ -1,0 +1,79 @@
+"""The cover as a grid of variables against marginals."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from ..estimator.state import fitted_state
+from .canvas import Display, label_rows, list_inches, short_names, size_in_points
+
+
+class PersegramDisplay(Display):
+    """Variables against the marginals that hold them, in order of composition.
+
+    A square marks where a variable first enters, and a circle each later use.
+
+    Parameters
+    ----------
+    cover : sequence of tuple of str
+        The variables of each marginal.
+    names : sequence of str
+        All variables. Those in no marginal get an empty row.
+
+    Attributes
+    ----------
+    entries_, reuses_ : matplotlib PathCollection
+        The squares and the circles.
+    ax_, figure_
+        The axes and their figure.
+
+    Examples
+    --------
+    >>> display = PersegramDisplay([("a", "b"), ("b", "c")], ["a", "b", "c"]).plot()
+    >>> display.reuses_.get_offsets().tolist()
+    [[2.0, 1.0]]
+    """
+
+    def __init__(self, cover: Sequence[Sequence[str]], names: Sequence[str]) -> None:
+        self.cover = cover
+        self.names = names
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Draw the cover of a fitted estimator, on `ax` or in a new figure."""
+        model = fitted_state(estimator).model
+        return cls(model.cover, model.domain.names).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on `ax`, or in a new figure."""
+        rows: dict[str, int] = {}
+        entries: tuple[list[int], list[int]] = [], []
+        reuses: tuple[list[int], list[int]] = [], []
+        for number, marginal in enumerate(self.cover, start=1):
+            for name in marginal:
+                xs, ys = reuses if name in rows else entries
+                xs.append(number)
+                ys.append(rows.setdefault(name, len(rows)))
+        spans = [[rows[name] for name in marginal] for marginal in self.cover]
+        for name in self.names:
+            rows.setdefault(name, len(rows))
+        short = dict(zip(self.names, short_names(self.names), strict=True))
+        labels = [short[name] for name in rows]
+
+        n_columns = max(len(self.cover), 1)
+        width = max(list_inches(n_columns), 4) + 0.07 * max(map(len, labels))
+        ax = self._open(ax, width, list_inches(len(rows)))
+        label_rows(ax, labels)
+        across, down = size_in_points(ax)
+        area = max(1, min(7, 0.8 * across / n_columns, 0.8 * down / len(rows))) ** 2
+        numbers = range(1, len(spans) + 1)
+        ax.vlines(numbers, list(map(min, spans)), list(map(max, spans)), "0.6", lw=0.7)
+        self.entries_ = ax.scatter(*entries, area, "C0", "s", label="enters", zorder=3)
+        self.reuses_ = ax.scatter(
+            *reuses, area, "white", edgecolors="C1", label="is used again", zorder=3
+        )
+        ax.set(xlim=(0.3, n_columns + 0.7), xlabel="Marginal, in order of composition")
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+        ax.grid(axis="y", color="0.93")
+        ax.set_axisbelow(True)
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+        return self
