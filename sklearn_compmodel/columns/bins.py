@@ -81,7 +81,9 @@ class Bins:
         if self.scale in ("integer", "real"):
             return points
         dtype = "M8[us]" if self.scale == "date" else "m8[us]"
-        return np.rint(points).astype(np.int64).view(dtype)
+        values = np.rint(points).astype(np.int64).view(dtype)
+        is_days = self.scale == "date" and self._step == _MICROSECONDS_A_DAY
+        return values.astype("M8[D]") if is_days else values
 
     def draw(self, bins: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw a point evenly from each of the given bins."""
@@ -97,7 +99,7 @@ class Bins:
             lows + np.floor(share * ((highs - lows) / step + 1)) * step, highs
         )
 
-    @property
+    @cached_property
     def _step(self) -> int:
         """The coarsest of a day, a second and one unit that all bins keep to."""
         points = np.array(self.lows + self.medians + self.highs)

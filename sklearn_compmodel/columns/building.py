@@ -90,7 +90,9 @@ def _numpy_column(cells: Cells, name: str) -> np.ndarray:
 
 
 def _objects(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype == object else object_array(labels_of(values))
+    if values.dtype in (object, "M8[D]"):
+        return values.astype(object, copy=False)
+    return object_array(labels_of(values))
 
 
 def _distinct(values: np.ndarray, as_text: bool) -> Any:

@@ -175,6 +175,10 @@ class Column(Variable):
                 f"It held text such as {self.labels[0]!r} at fit, "
                 f"but now holds {values.dtype} values."
             )
+        elif self._are_strange_words(labels, found):
+            raise ValueError(
+                f"It held no text at fit, but now holds only text such as {labels[:2]}."
+            )
         return found
 
     @cached_property
@@ -195,6 +199,17 @@ class Column(Variable):
     def _holds_only_words(self) -> bool:
         return bool(self.labels) and all(
             isinstance(key, str) and not _DIGIT.search(key) for key in self._meanings
+        )
+
+    def _are_strange_words(self, labels: list[Any], codes: np.ndarray) -> bool:
+        """Tell a column in another coding from one stray word such as "n/a"."""
+        return (
+            len(labels) > 1
+            and bool((codes == UNSEEN).all())
+            and set(map(type, labels)) == {str}
+            and self.states != (MISSING,)
+            and str not in set(map(type, self.labels))
+            and not any(map(_DIGIT.search, labels))
         )
 
     def _match(self, labels: list[Any]) -> list[int]:

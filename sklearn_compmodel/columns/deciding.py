@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-import datetime as dt
-import re
-import warnings
 from dataclasses import replace
-from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -16,33 +12,25 @@ from sklearn_compmodel.columns.bins import Bins, measure, run_positions
 from sklearn_compmodel.columns.column import Column
 from sklearn_compmodel.columns.labels import (
     MISSING,
-    NUMERAL,
     OTHER,
     is_number,
     labels_of,
-    number_array,
-    parse_number,
     sort_labels,
 )
+from sklearn_compmodel.columns.scales import FEW_VALUES, split_scale, warn_if_formatted
 from sklearn_compmodel.columns.settings import DEFAULT_MAX_CATEGORIES, ColumnSettings
 from sklearn_compmodel.columns.tally import Tally, thin
 
-FEW_VALUES = 24
-"""Most distinct numbers that stay states of their own."""
-
 _FEW_INTEGERS = 10
-_MAX_WORD_SHARE = 0.25
-_PADDED_CODE = re.compile(r"\s*0\d+\s*")
-_FORMATTED_NUMBER = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?\d[\d.,'\s]*[%$€£¥)]?\s*")
 
 
 def decide(
     name: str, tally: Tally, settings: ColumnSettings, categorical: bool, has_y: bool
 ) -> Column:
     """Choose a column's states. With a class, bins are slices for ``cut_by_class``."""
-    measured, words = (None, tally)
+    measured, words = None, tally
     if not (categorical or tally.declared):
-        measured, words = _split(tally)
+        measured, words = split_scale(tally, _fits(tally, settings.max_categories))
     bins = None
     ordered = tally.ordered
     if measured is not None:
@@ -58,7 +46,7 @@ def decide(
         and measured is None
         and not (categorical or tally.declared)
     ):
-        _warn_of_formatted_numbers(name, tally.values)
+        warn_if_formatted(name, tally.values)
     if bins:
         states = (tuple(range(len(bins))) if has_y else bins.labels()) + states
     if (tally.has_gaps and settings.missing == "state") or not states:
@@ -104,41 +92,6 @@ def _scale(values: np.ndarray, points: np.ndarray) -> str:
     return "integer" if points.dtype.kind != "f" or whole else "real"
 
 
-def _part(tally: Tally, index: Any) -> Tally:
-    return Tally(tally.values[index], tally.weights[index], tally.rows[index])
-
-
-def _split(tally: Tally) -> tuple[Tally | None, Tally]:
-    """Part the values that lie on a scale, sorted, from the words among them."""
-    values = tally.values
-    if not len(values):
-        return None, tally
-    if values.dtype != object:
-        return _part(tally, np.argsort(values, kind="stable")), _part(tally, slice(0))
-    types = set(map(type, values))
-    allowed = int(_MAX_WORD_SHARE * len(values))
-    if types == {str}:
-        words = islice(filterfalse(NUMERAL.fullmatch, values), allowed, None)
-        if len(values) <= FEW_VALUES or next(words, None) is not None:
-            return None, tally
-    if any(_PADDED_CODE.fullmatch(value) for value in values if type(value) is str):
-        return None, tally
-    numbers = [parse_number(value) if type(value) is str else value for value in values]
-    for dtype, belongs in (
-        (None, is_number),
-        ("M8[us]", lambda value: isinstance(value, dt.date)),
-        ("m8[us]", lambda value: isinstance(value, dt.timedelta)),
-    ):
-        on_scale = np.fromiter(map(belongs, numbers), dtype=bool)
-        if np.count_nonzero(~on_scale) <= allowed:
-            chosen = [numbers[i] for i in np.flatnonzero(on_scale)]
-            points = np.array(chosen, dtype) if dtype else number_array(chosen)
-            distinct, ids = np.unique(points, return_inverse=True)
-            weights = np.bincount(ids, tally.weights[on_scale])
-            return Tally(distinct, weights, weights), _part(tally, ~on_scale)
-    return None, tally
-
-
 def _bins(tally: Tally, scale: str, settings: ColumnSettings, has_y: bool) -> Bins:
     if isinstance(settings.n_bins, str):
         n_bins = cutting.auto_bin_count(tally.weights.sum())
@@ -154,10 +107,15 @@ def _bins(tally: Tally, scale: str, settings: ColumnSettings, has_y: bool) -> Bi
     return Bins(scale, lows, medians, highs)
 
 
+def _fits(tally: Tally, most: int) -> bool:
+    """Tell whether each value can be a state: not too many, and no identifier."""
+    n_values = len(tally.values)
+    return n_values <= most and (n_values <= FEW_VALUES or tally.rows.max() > 1)
+
+
 def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
     """Return the states for single values, and the stand-in if some are pooled."""
-    n_values = len(tally.values)
-    if n_values <= most and (n_values <= FEW_VALUES or tally.rows.max() > 1):
+    if _fits(tally, most):
         labels = labels_of(tally.values)
         return tuple(labels if tally.declared else sort_labels(labels)), None
     # Values this rare would only add states that no table can say anything about.
@@ -167,7 +125,7 @@ def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
     labels = list(position) if tally.declared else sort_labels(position)
     ranked = sorted(labels, key=lambda label: -tally.rows[position[label]])
     kept = set(ranked[: most - 1])
-    pooled = np.ones(n_values, dtype=bool)
+    pooled = np.ones(len(tally.values), dtype=bool)
     pooled[[position[label] for label in kept]] = False
     states = (*(label for label in labels if label in kept), OTHER)
     commonest = pooled & (tally.rows == tally.rows[pooled].max())
@@ -182,16 +140,3 @@ def stand_in_for(commonest: np.ndarray) -> Any:
     if commonest.dtype != object:
         return labels_of(commonest.min(keepdims=True))[0]
     return str(OTHER) if str in set(map(type, commonest)) else sort_labels(commonest)[0]
-
-
-def _warn_of_formatted_numbers(name: str, values: np.ndarray) -> None:
-    sample = [value for value in values[:1000] if isinstance(value, str)]
-    formatted = [value for value in sample if _FORMATTED_NUMBER.fullmatch(value)]
-    unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
-    if unread and 2 * len(formatted) > len(values[:1000]):
-        warnings.warn(
-            f"Column {name!r} is text, so its rare values are pooled, but it looks "
-            f"like numbers such as {unread[0]!r}. Convert it (read_csv takes decimal= "
-            "and thousands=), or list it in categorical_features.",
-            stacklevel=2,
-        )

@@ -18,14 +18,19 @@ from sklearn_compmodel.columns.cells import (
 from sklearn_compmodel.columns.labels import labels_of, object_array
 
 # Below this, a Python list costs less than the queries that polars would run.
-_SHORT_SERIES = 2000
+_SHORT_SERIES = 500
 
 
 def read_pandas(array: Any) -> Cells:
     """Read the ``array`` of a pandas series."""
     pandas = get_pandas()
     if isinstance(array, pandas.Categorical):
-        return _declared(np.asarray(array.categories.array), array.codes, array.ordered)
+        levels = array.categories.array
+        if isinstance(levels, pandas.arrays.ArrowExtensionArray):
+            levels = (
+                levels.__arrow_array__().to_numpy()
+            )  # Far quicker than pandas' own.
+        return _declared(np.asarray(levels), array.codes, array.ordered)
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
         array = array.tz_convert(None)
     if (
@@ -37,8 +42,8 @@ def read_pandas(array: Any) -> Cells:
             return read_array(array)
         ids, distinct = pandas.factorize(array)
         return read_factorised(distinct, ids, array)
-    if isinstance(array.dtype, pandas.ArrowDtype):
-        return read_arrow(get_pyarrow().array(array))
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return read_arrow(array.__arrow_array__())
     ids, distinct = array.factorize()
     return read_factorised(np.asarray(distinct), ids)
 

@@ -38,6 +38,12 @@ class Tally(NamedTuple):
     declared: bool = False
     ordered: bool = False
 
+    def take(self, index: np.ndarray | slice) -> Tally:
+        """Return the tally of some of the values."""
+        return Tally(
+            self.values[index], self.weights[index], self.rows[index], *self[3:]
+        )
+
 
 def tally_cells(cells: Cells, weights: Weights) -> Tally:
     """Count cells whose weights are all positive."""
@@ -46,10 +52,8 @@ def tally_cells(cells: Cells, weights: Weights) -> Tally:
     totals = np.bincount(slots, weights.values, len(values) + 1) / weights.unit
     rows = totals if weights.unit == 1 else np.bincount(slots, None, len(totals))
     has_gaps, totals, rows = bool(totals[0]), totals[1:], rows[1:]
-    if not cells.declared:
-        used = totals.nonzero()[0]
-        values, totals, rows = values[used], totals[used], rows[used]
-    return Tally(values, totals, rows, has_gaps, cells.declared, cells.ordered)
+    tally = Tally(values, totals, rows, has_gaps, cells.declared, cells.ordered)
+    return tally if cells.declared else tally.take(totals.nonzero()[0])
 
 
 def merge_tallies(tallies: Sequence[Tally]) -> Tally:
@@ -76,9 +80,8 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
     if declared and any(part.values.tolist() != values.tolist() for part in parts):
         # Each partition found its own levels, so no order was declared for all.
         positions = {label: i for i, label in enumerate(values)}
-        order = [positions[label] for label in sort_labels(values)]
-        return merged._replace(
-            values=values[order], weights=merged.weights[order], rows=merged.rows[order]
+        return merged.take(
+            np.array([positions[label] for label in sort_labels(values)])
         )
     return merged
 

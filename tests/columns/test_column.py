@@ -42,6 +42,7 @@ def test_a_value_finds_its_state_in_any_type(fitted, new, codes):
     [
         (["1", "01"], [1]),
         (["f", "m"], [0, 1]),
+        ([0, 1], ["f", "m"]),
         ([0.5, 1.5] * 9, ["1,5"]),
         (range(90), ["1,500"]),
         (range(90), DAYS),

@@ -101,11 +101,18 @@ def test_numbers_among_a_few_words_are_binned(as_text):
 
 def test_digit_codes_stay_text():
     assert column(["1", "2", "10"]).states == ("1", "10", "2")
+    assert column([str(i % 50) for i in range(200)]).bins is None
+    assert column([str(i) for i in range(10_000, 12_000)]).states == (OTHER,)
     postcodes = [f"{i * 2000:05}" for i in range(40)]
     assert column(postcodes * 2).states == tuple(postcodes)
 
 
-@pytest.mark.parametrize("form", ["{},5", "${}", "1,{:03}.50", "{} %"])
+def test_text_that_would_be_pooled_is_read_as_numbers_or_iso_dates():
+    for values in (np.arange(300), np.arange(300).astype("M8[D]")):
+        assert column(values.astype(str)) == column(values)
+
+
+@pytest.mark.parametrize("form", ["1/2/2{:03}", "{},5", "${}", "1,{:03}.50", "{} %"])
 def test_pooling_formatted_numbers_warns(form):
     with pytest.warns(UserWarning, match="'a' is text.*looks like numbers"):
         column([form.format(i) for i in range(200)])

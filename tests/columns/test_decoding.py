@@ -72,6 +72,11 @@ def test_words_among_numbers_come_back_as_text(convert):
     assert np.asarray(drawn["a"])[-2] == "?"
 
 
+def test_dates_that_came_as_text_come_back_as_text():
+    days = np.arange(300).astype("M8[D]").astype(str)
+    assert set(redraw(frame(days))["a"]) <= set(days)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_filling_changes_the_gaps_and_nothing_else(kind):
     X = KINDS[kind](arrow_table(gaps=True))
