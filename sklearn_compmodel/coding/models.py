@@ -173,7 +173,7 @@ def _preamble_bits(n_variables: int, n_axes: int, n_levels: int) -> int:
     variables = (n_axes - 1) // 2 + 2 + choice_bits(math.perm(n_variables, n_axes))
     if n_levels == 0:
         return variables + 1
-    length = natural_bits(_fold(n_levels - n_axes), 0)
+    length = natural_bits(_fold(n_levels, n_axes), 0)
     return variables + 1 + length + n_levels * _LEVEL_BITS
 
 
@@ -204,15 +204,16 @@ def _read_variables(reader: BitReader, n_variables: int) -> tuple[int, ...]:
     return tuple(variables)
 
 
-def _fold(difference: int) -> int:
-    """Number the integers in the order 0, -1, 1, -2, 2 and so on."""
+def _fold(n_levels: int, n_axes: int) -> int:
+    """Number the lengths outward from the usual one, a level for each parent."""
+    difference = n_levels - (n_axes - 1)
     return 2 * abs(difference) - (difference < 0)
 
 
 def _write_smoothing(writer: BitWriter, levels: Sequence[int], n_axes: int) -> None:
     writer.field(len(levels) > 0, 1)
     if len(levels) > 0:
-        writer.natural(_fold(len(levels) - n_axes), 0)
+        writer.natural(_fold(len(levels), n_axes), 0)
         for level in levels:
             writer.choice(int(level), SMOOTHING_LEVELS)
 
@@ -221,7 +222,7 @@ def _read_smoothing(reader: BitReader, n_axes: int) -> tuple[int, ...]:
     if not reader.field(1):
         return ()
     half, is_negative = divmod(reader.natural(0), 2)
-    n_levels = n_axes + (-half - 1 if is_negative else half)
+    n_levels = n_axes - 1 + (-half - 1 if is_negative else half)
     expect(n_levels > 0, "a marginal's smoothing has no length")
     reader.require(n_levels * _LEVEL_BITS)
     return tuple(reader.choice(SMOOTHING_LEVELS) for _ in range(n_levels))

@@ -55,9 +55,8 @@ def from_literal(literal: Any) -> Any:
             return float(text)
         case {"dict": list(pairs)}:
             return dict(from_literal(pairs))
-        case {"distribution": [str(name), list(args), dict(keywords)]}:
-            keywords = {key: from_literal(value) for key, value in keywords.items()}
-            return _distribution(name, from_literal(args), keywords)
+        case {"distribution": list(parts)}:
+            return _distribution(*from_literal(parts))
     for tag, kind in _COLLECTIONS.items():
         if isinstance(literal.get(tag), list):
             return kind(from_literal(literal[tag]))
@@ -65,18 +64,24 @@ def from_literal(literal: Any) -> Any:
 
 
 def _distribution_to_literal(frozen: Any) -> list[Any]:
-    name = frozen.dist.name
-    if type(frozen.dist) is not type(vars(stats).get(name)):
-        raise TypeError("only the named distributions of scipy.stats can be stored")
-    keywords = {key: to_literal(value) for key, value in frozen.kwds.items()}
-    return [name, [to_literal(value) for value in frozen.args], keywords]
+    family = frozen.dist
+    if hasattr(family, "xk"):  # made by rv_discrete(values=...)
+        source = [family.xk, family.pk]
+    elif type(family) is type(vars(stats).get(family.name)):
+        source = family.name
+    else:
+        raise TypeError("its distribution is not one that scipy.stats names")
+    return to_literal([source, list(frozen.args), frozen.kwds])
 
 
-def _distribution(name: str, args: list[Any], keywords: dict[str, Any]) -> Any:
+def _distribution(source: Any, args: list[Any], keywords: Any) -> Any:
     # The file chooses among SciPy's families and gives numbers; it can call no more.
-    family = vars(stats).get(name)
+    if isinstance(source, list):
+        family = stats.rv_discrete(values=source)
+    else:
+        family = vars(stats).get(source)
     if not isinstance(family, _FAMILIES):
-        raise ValueError(f"{name!r} is not a distribution of scipy.stats.")
-    if not all(isinstance(value, Real) for value in [*args, *keywords.values()]):
-        raise ValueError(f"The arguments of the distribution {name} are not numbers.")
+        raise ValueError(f"{source!r} is not a distribution of scipy.stats.")
+    if not all(isinstance(value, Real) for value in [*args, *dict(keywords).values()]):
+        raise ValueError("The arguments of a distribution are not all numbers.")
     return family.freeze(*args, **keywords)

@@ -22,6 +22,14 @@ _FACTS = {
     "data_bits": int,
     "stop_reason": str,
 }
+# What values of the wrong form or size raise on their way into objects.
+_MALFORMED = (
+    json.JSONDecodeError,
+    UnicodeDecodeError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+)
 
 
 def save_estimator(estimator: BaseEstimator, path: str | PathLike[str]) -> None:
@@ -52,7 +60,7 @@ def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
         parameters = _entry(description, "parameters", dict)
         estimator = cls(**{k: from_literal(v) for k, v in parameters.items()})
         install(estimator, _state_from_json(description, stream))
-    except (json.JSONDecodeError, TypeError, OverflowError, RecursionError) as error:
+    except _MALFORMED as error:
         raise ValueError(f"Its description is malformed: {error}.") from error
     return estimator
 
@@ -76,8 +84,8 @@ def _state_from_json(description: Any, stream: bytes) -> FittedState:
     domain, layout = columns.domain_from_json(_entry(description, "domain", dict))
     if min(facts["n_samples_seen"], facts["data_bits"]) < 0:
         raise ValueError("Its description has a negative count.")
-    if len(domain) <= facts["supervised"]:
-        raise ValueError("Its domain has no feature.")
+    if len(domain) != len(layout.dtypes) + facts["supervised"]:
+        raise ValueError("Its domain does not match its columns and target.")
     return FittedState(
         model=CompositionalModel.from_bytes(stream, domain),
         layout=layout,

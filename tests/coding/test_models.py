@@ -49,7 +49,7 @@ def test_model_round_trips_in_exactly_its_bits(model):
 def test_stream_has_the_documented_layout():
     header = "100 111 000"  # one marginal; a largest base of 4 bits, 1000
     variables = "1 0 1"  # one variable, the second
-    smoothing = "1 1 1001"  # as many levels as variables; level 9
+    smoothing = "1 011 1001"  # as many levels as variables; level 9
     table = "1 1 010100"  # ranked; the largest base; C(5, 1) + C(6, 2) = 20 of 45
     data = from_digits(header + variables + smoothing + table)
     assert encode_model([Marginal((1,), np.array([5, 0, 3]), (9,))], (2, 3)) == data
@@ -106,24 +106,31 @@ def test_base_above_the_full_base_has_no_price():
 
 
 FUZZ_SIZES = (3, 32, 80, 45, 5000)
+EVERY_CODE = [
+    Marginal((0,), np.array([300, 500, 407]), (1, 2)),
+    Marginal((0,), np.array([1, 0, 5])),
+    Marginal((1,), np.array([3, 2, 1, 0] * 8)),
+    Marginal((2,), np.array([0, 21, 0, 42] * 20)),
+    Marginal((3,), np.array([1100, 100, 1, 1, 5] + [0] * 40), (7,)),
+    Marginal((4,), np.bincount([3, 3, 3, 900, 2500, 2500, 4999])),
+]
 FUZZ_MODELS = [
-    [Marginal((0,), np.array([300, 500, 407]), (1, 2))],
-    [Marginal((0,), np.array([2**61, 1, 2**60])), Marginal((0,), np.array([1, 0, 5]))],
-    [
-        Marginal((1,), np.array([3, 2, 1, 0] * 8)),
-        Marginal((2,), np.array([0, 21, 0, 42] * 20)),
-    ],
-    [Marginal((3,), random_cells(45, 1207, 0.05), (7,))],
-    [Marginal((4,), random_cells(5000, 40, 0.001))],
+    EVERY_CODE[:2],
+    EVERY_CODE[2:4],
+    EVERY_CODE[4:5],
+    EVERY_CODE[5:],
+    [Marginal((0,), np.array([2**61, 1, 2**60]))],
 ]
 
 
-def test_fuzzed_models_use_every_code():
-    used = set()
-    for model in FUZZ_MODELS:
-        full_base = max(m.base for m in model)
-        used |= set(price_tables([m.numerators for m in model], full_base)[1])
-    assert len(used) == len(CODES)
+def test_version_1_stream_of_every_code_still_reads():
+    _, codes = price_tables([m.numerators for m in EVERY_CODE], 1260)
+    assert len(set(codes)) == len(CODES)
+    data = bytes.fromhex(
+        "d71d909448c76b39c982285111ccccccccaaaaaaaa9041504002542aa0b55555555555"
+        "55555555555555555559dbaaded7b0456c5e8a3d44c328437d64b392aee4000f32b0"
+    )
+    assert contents(decode_model(data, FUZZ_SIZES)) == contents(EVERY_CODE)
 
 
 @pytest.mark.parametrize("model", FUZZ_MODELS)
