@@ -45,6 +45,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
+    if arguments.quick:
+        print("A quick run only checks the suites. The targets are for the full cases.")
     for name in arguments.only:
         suite = importlib.import_module(f"{suites.__name__}.{name}")
         run = timed(partial(suite.run, arguments.data, arguments.quick))

@@ -33,7 +33,8 @@ def classification(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     frame = pd.read_csv(
         folder / f"{name}.csv.gz", dtype=str, keep_default_na=False, na_values=[""]
     )
-    X, y = frame.iloc[:, :-1], frame.iloc[:, -1]
+    # `sick` has a column with no value at all, on which histogram boosting fails.
+    X, y = frame.iloc[:, :-1].dropna(axis="columns", how="all"), frame.iloc[:, -1]
     return X.astype({c: float if c in numeric else "category" for c in X}), y
 
 

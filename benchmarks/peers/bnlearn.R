@@ -11,6 +11,7 @@ columns <- lapply(sizes, function(size) {
 close(codes)
 frame <- data.frame(setNames(columns, seq_along(sizes) - 1), check.names = FALSE)
 
+options(warn = -1)  # It warns of each declared state that no row has.
 suppressMessages(library(bnlearn))
 time <- system.time({
   graph <- hc(frame, score = "bic")

@@ -40,7 +40,10 @@ def classifiers(X: pd.DataFrame) -> dict[str, BaseEstimator]:
     binned = make_pipeline(median, KBinsDiscretizer(N_BINS, encode="ordinal"))
     ordinal = FunctionTransformer(lambda frame: codes(frame) + 1)  # 0 is a gap
     return {
-        "boosting": HistGradientBoostingClassifier(random_state=0),
+        # With no penalty at all, boosting diverges on a rare class of `nursery`.
+        "boosting": HistGradientBoostingClassifier(
+            l2_regularization=0.01, random_state=0
+        ),
         "forest": make_pipeline(
             make_column_transformer(
                 (one_hot, categorical), ("passthrough", numeric), sparse_threshold=0
