@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
 Variables = tuple[int, ...]
+Result = TypeVar("Result")
 
 # Entries in one (tables x rows) work array.
 _CHUNK_ENTRIES = 2**18
@@ -72,20 +73,24 @@ class Block:
     codes: NDArray[np.signedinteger]
     weights: NDArray[np.int64]
     sizes: tuple[int, ...]
-    keeps_indicators: bool = False
-    _kept: tuple[Any, NDArray[Any]] | None = field(default=None, repr=False)
+    keeps_arrays: bool = False
+    _kept: dict[Any, tuple[Any, Any]] = field(default_factory=dict, repr=False)
+
+    def kept(self, build: Callable[..., Result], *args: Any) -> Result:
+        """Return `build(self, *args)`, from the last such call if memory allows."""
+        last = self._kept.get(build)
+        if last is not None and last[0] == args:
+            return last[1]
+        result = build(self, *args)
+        if self.keeps_arrays:
+            self._kept[build] = (args, result)
+        return result
 
     def indicator_matrix(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
         """Return the (rows x indicators) matrix of zeros and ones."""
-        kept = self._kept
-        if kept is not None and kept[0] == (columns, dtype):
-            return kept[1]
         states = columns.states.astype(self.codes.dtype)[:, None]
         matches = self.codes.T[columns.variables] == states
-        matrix = np.ascontiguousarray(matches.T).astype(dtype)
-        if self.keeps_indicators:
-            self._kept = ((columns, dtype), matrix)
-        return matrix
+        return np.ascontiguousarray(matches.T).astype(dtype)
 
     def cell_numbers(
         self, numbering: CellNumbering, min_tables: int = 1

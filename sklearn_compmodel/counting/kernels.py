@@ -67,7 +67,7 @@ def _count_extensions(
 ) -> NDArray[np.int64]:
     weight = int(block.weights.sum())
     dtype = np.uint16 if weight < 2**16 else exact_dtype(weight)
-    indicators = block.indicator_matrix(columns, dtype)
+    indicators = block.kept(Block.indicator_matrix, columns, dtype)
     weights = block.weights.astype(dtype)
     counts = np.empty((numbering.offsets[-1], len(columns)), dtype=np.int64)
     starts = np.zeros(len(weights) + 1, dtype=np.int32)
@@ -110,7 +110,7 @@ def _sum_against_indicators(
     n_columns: int,
 ) -> NDArray[np.float64]:
     dtype = exact_dtype(float(np.abs(values).max()) * int(block.weights.sum()))
-    indicators = block.indicator_matrix(columns, dtype)[:, :n_columns]
+    indicators = block.kept(Block.indicator_matrix, columns, dtype)[:, :n_columns]
     weights = block.weights.astype(dtype)
     unweighted = bool((block.weights == 1).all())
     values = values.astype(dtype, copy=False)

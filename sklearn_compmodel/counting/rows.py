@@ -45,8 +45,11 @@ class Rows(Protocol):
     def total(self, task: Callable[..., Any], *args: Any) -> Any:
         """Add up `task(block, *args)`, an array or a list of them, over all blocks."""
 
-    def transform(self, task: Callable[..., Any], *args: Any) -> Self:
-        """Return rows whose blocks hold the codes `task(block, *args)`."""
+    def transform(self, task: Callable[..., Any], *args: Any, scale: int = 1) -> Self:
+        """Return the rows `codes, weights = task(block, *args)`, however many.
+
+        Their unit is `scale` times this one.
+        """
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
@@ -109,11 +112,14 @@ class LocalRows:
             # Leaving `map` early, as on Ctrl-C, cancels the blocks that still wait.
             return add_up(pool.map(lambda block: task(block, *args), self.blocks))
 
-    def transform(self, task: Callable[..., Any], *args: Any) -> LocalRows:
-        """Return rows whose blocks hold the codes `task(block, *args)`."""
-        codes = np.concatenate([task(block, *args).T for block in self.blocks], axis=1)
-        weights = np.concatenate([block.weights for block in self.blocks])
-        return LocalRows(codes.T, self.sizes, weights, self.unit, self.n_jobs)
+    def transform(
+        self, task: Callable[..., Any], *args: Any, scale: int = 1
+    ) -> LocalRows:
+        """Return the rows `codes, weights = task(block, *args)`, however many."""
+        parts = [task(block, *args) for block in self.blocks]
+        codes = np.concatenate([codes.T for codes, _ in parts], axis=1).T
+        weights = np.concatenate([weights for _, weights in parts])
+        return LocalRows(codes, self.sizes, weights, self.unit * scale, self.n_jobs)
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""

@@ -39,11 +39,17 @@ def base_ladder(full_base: int) -> list[int]:
     return sorted({1, full_base} | {rung for rung in rungs if rung < full_base})
 
 
-def with_parents(draft: Draft, n_parents: int) -> Draft:
+def with_parents(draft: Draft, n_parents: int, target: int | None) -> Draft:
     """Keep only the first parents of a family's draft."""
     dropped = tuple(range(n_parents, len(draft.variables) - 1))
     family = (*draft.variables[:n_parents], draft.variables[-1])
-    return Draft.of_family(family, draft.counts.sum(axis=dropped), draft.base)
+    return Draft(
+        family,
+        (False,) * n_parents + (True,),
+        draft.counts.sum(axis=dropped),
+        draft.base,
+        draft.exponent if target in family else None,
+    )
 
 
 class Market:
@@ -79,6 +85,7 @@ class Market:
             or draft.counts.size <= _MAX_CELLS_PER_NUMERATOR * base
         ]
         linked = [offer for offer in offers if len(offer[1].variables) > 1]
+        offers = [offer for offer in offers if offer[1].exponent is None]
         marginals, fits = store([draft for _, draft in offers], unit, tuned=False)
         tuned, tuned_fits = store([draft for _, draft in linked], unit)
         slots = np.array([slot for slot, _ in offers + linked])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 from ..coding import model_bits
 from ..exceptions import UnacceptableModelError
@@ -11,6 +12,9 @@ from .graph import Graph
 from .ledger import Step
 from .settings import Settings
 from .storing import Draft, merge_contained, store
+
+# With a target, bits go first to the marginals that hold it.
+_WORTH_WITHOUT_TARGET = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,26 +29,23 @@ class Budget:
     @property
     def limit(self) -> float:
         """The number of bits that is too many."""
-        # Even data of no bits admit the empty model.
-        return self.settings.max_bits_ratio * self.data_bits if self.data_bits else 0.0
+        ratio = self.settings.max_bits_ratio
+        return ratio if ratio == inf else ratio * self.data_bits
 
-    def store_whole(self, plan: Sequence[Draft]) -> list[Marginal]:
+    def store_whole(self, plan: Sequence[Draft]) -> tuple[list[Draft], list[Marginal]]:
         """Store a plan as it is, whatever that takes."""
-        if self.settings.cover is None:
-            plan = merge_contained(plan)
+        drafts = merge_contained(plan) if self.settings.cover is None else list(plan)
         tuned = self.settings.criterion == "predictive"
-        return store(plan, self.unit, tuned)[0]
+        return drafts, store(drafts, self.unit, tuned)[0]
 
-    def allocate(
-        self, plan: Sequence[Draft], worth: Sequence[float]
-    ) -> tuple[Allocation, str | None]:
+    def allocate(self, plan: Sequence[Draft]) -> tuple[Allocation, str | None]:
         """Cut a plan down to the budget. Also return a warning, if one is due."""
         settings, full_base = self.settings, plan[0].base
         if settings.cover is None:
             n_required = Graph(self.sizes, settings).n_required
             shapes = [
                 [
-                    with_parents(draft, n_parents)
+                    with_parents(draft, n_parents, settings.target)
                     for n_parents in range(
                         n_required[draft.variables[-1]], len(draft.variables)
                     )
@@ -53,6 +54,10 @@ class Budget:
             ]
         else:
             shapes = [[draft] for draft in plan]
+        worth = [
+            1.0 if settings.target in (None, *draft.variables) else _WORTH_WITHOUT_TARGET
+            for draft in plan
+        ]
         ladder = base_ladder(full_base)
         bases = ladder if settings.base is None else [full_base]
         market = Market(shapes, bases, worth, self.unit, settings, self.sizes)

@@ -28,7 +28,7 @@ class Move(NamedTuple):
     child: int
 
 
-class _Ancestry:
+class Ancestry:
     """Tests moves for cycles, with each variable's ancestors as bits of an integer."""
 
     def __init__(self, graph: Graph) -> None:
@@ -135,7 +135,7 @@ def _compatible_moves(
     A family that has just changed may offer a better move in the next round, so moves
     far weaker than the round's best wait.
     """
-    ancestry = _Ancestry(graph)
+    ancestry = Ancestry(graph)
     queue = []
     for child in range(len(graph)):
         moves = _moves_of(graph, gains, child)

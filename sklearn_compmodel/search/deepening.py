@@ -10,7 +10,7 @@ from heapq import heappop, heappush
 import numpy as np
 
 from ..counting import count_tables
-from ..tables import Conditional, smooth_conditionals
+from ..tables import Conditional
 from .screening import Screen
 from .workspace import Workspace
 import os
@@ -20,15 +20,8 @@ _PROMISE = float(os.environ.get("PROMISE", 0.5))
 _NEIGHBOURS = 16
 
 
-def _smoothed(workspace: Workspace, tables: Sequence[np.ndarray]) -> list[Conditional]:
-    unit = workspace.rows.unit
-    # Strengths are in rows, whatever the weight that stands for one.
-    rows = tables if unit == 1 else [table / unit for table in tables]
-    return smooth_conditionals(rows, counts=rows)
-
-
 def _current(workspace: Workspace) -> list[Conditional]:
-    return _smoothed(workspace, [entry.counts for entry in workspace.ledger.entries])
+    return workspace.smoothed([entry.counts for entry in workspace.ledger.entries])
 
 
 def association_order(workspace: Workspace) -> list[int]:
@@ -65,13 +58,17 @@ def association_order(workspace: Workspace) -> list[int]:
 
 
 def deepen(
-    workspace: Workspace, order: Sequence[int], max_cells: int, max_rounds: int = 64
+    workspace: Workspace,
+    order: Sequence[int],
+    max_cells: int,
+    children: Sequence[int] | None = None,
+    max_rounds: int = 64,
 ) -> None:
     """Give each variable further parents from earlier in the order, while they pay."""
     graph, criterion, ledger = workspace.graph, workspace.criterion, workspace.ledger
     screen = Screen(workspace, order)
     conditionals = _current(workspace)
-    growing = list(order)
+    growing = list(order if children is None else children)
     for _ in range(max_rounds):
         allowed = {
             child: graph.admissible(graph.family(child), max_cells) for child in growing
@@ -96,7 +93,7 @@ def deepen(
                 costs.append(cost[other])
 
         tables = count_tables(workspace.rows, families)
-        smoothed = _smoothed(workspace, tables)
+        smoothed = workspace.smoothed(tables)
         gains = np.array(
             [
                 criterion.fit(table, new)

@@ -5,10 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..counting import count_extensions, count_tables, group_sums
-from .workspace import WATCHED_STATES, Workspace
-
-# Entries in the counts that one round over the rows may return.
-_ROUND_ENTRIES = 2**21
+from .workspace import WATCHED_STATES, Workspace, in_batches
 
 
 class Gains:
@@ -85,27 +82,14 @@ class Gains:
     def _batches(self, items: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
         width = len(self._columns) + len(self.matrix)
         entries = self._workspace.ledger.entries
-        return _split(items, [entries[child].counts.size * width for _, child in items])
+        return in_batches(items, [entries[child].counts.size * width for _, child in items])
 
     def _batches_of_large(
         self, children: Sequence[int], allowed: np.ndarray
     ) -> Iterator[list[tuple[int, int]]]:
         items = list(map(tuple, np.argwhere(allowed & self._is_large).tolist()))
         entries, sizes = self._workspace.ledger.entries, self._workspace.graph.sizes
-        return _split(
+        return in_batches(
             items,
             [entries[children[at]].counts.size * sizes[other] for at, other in items],
         )
-
-
-def _split(
-    items: list[tuple[int, int]], costs: list[int]
-) -> Iterator[list[tuple[int, int]]]:
-    start = total = 0
-    for at, cost in enumerate(costs):
-        if total and total + cost > _ROUND_ENTRIES:
-            yield items[start:at]
-            start, total = at, 0
-        total += cost
-    if items:
-        yield items[start:]

@@ -1,6 +1,7 @@
 """The cover under construction, as a directed graph that obeys the user's limits."""
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from graphlib import TopologicalSorter
 from itertools import combinations
 from math import prod
@@ -52,6 +53,15 @@ class Graph:
             self.neighbours[parent].add(child)
             self.neighbours[child].add(parent)
 
+    def with_families(self, families: Iterable[Variables]) -> "Graph":
+        """Return a copy in which some families are replaced."""
+        graph = copy(self)
+        graph.parents = list(self.parents)
+        graph.neighbours = [set(neighbours) for neighbours in self.neighbours]
+        for family in families:
+            graph.set_family(family)
+        return graph
+
     def admissible(self, family: Variables, max_cells: int) -> NDArray[np.bool_]:
         """Mark the variables that may join a family, whatever the rest of the graph."""
         if len(family) >= self._max_size or self.sizes[family[-1]] == 1:
@@ -90,7 +100,10 @@ class Graph:
         partners = _partners(settings.required)
         while partners:
             families = [(*sorted(partners[v]), v) for v in sorted(partners)]
-            families.sort(key=len)
+            # The target goes last, so that it has no parents.
+            families.sort(key=lambda f: (f[-1] == settings.target, len(f)))
+            if len(families) > 1 and families[-1][-1] == settings.target:
+                families.pop()
             family = next(filter(self._is_possible, families), None)
             if family is None:
                 raise ValueError(

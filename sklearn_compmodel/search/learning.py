@@ -9,8 +9,9 @@ import numpy as np
 from .. import coding
 from ..counting import Rows, count_tables
 from ..exceptions import UnacceptableModelError
-from ..tables import MAX_TABLE_CELLS, Marginal, newcomers
+from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
+from .classes import plan_classifier, refine, tuning_rows
 from .criteria import Criterion, PredictiveCriterion
 from .graph import Graph
 from .ledger import Counts, Ledger, Step
@@ -21,25 +22,42 @@ from .workspace import Workspace
 
 
 @dataclass(frozen=True)
+class Plan:
+    """A cover before the budget has had its say, and the steps that found it.
+
+    `exponents` has an entry for each feature whose marginal is evidence of the class.
+    """
+
+    cover: tuple[Variables, ...]
+    exponents: dict[int, int]
+    history: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
 class Learned:
     """A model's marginals, with the record of how they were found.
 
     Attributes
     ----------
-    counted, counts
-        The planned marginals and their exact tables, before the budget had its say.
+    counts : tuple of ndarray
+        The exact table of each marginal of the plan.
     shortfall : str or None
         A warning for the user, if the budget left no room for dependence.
     """
 
     marginals: tuple[Marginal, ...]
-    counted: tuple[Variables, ...]
+    plan: Plan
     counts: tuple[Counts, ...]
     model_bits: int
     data_bits: int
     stop_reason: str
     history: tuple[Step, ...]
     shortfall: str | None
+
+    @property
+    def counted(self) -> tuple[Variables, ...]:
+        """The variables of each table in `counts`."""
+        return self.plan.cover
 
 
 def learn(
@@ -54,7 +72,7 @@ def learn(
     budget = Budget(settings, rows.sizes, rows.unit, data_bits)
     if settings.cover is not None:
         cover = _completed(settings.cover, settings, rows.sizes)
-        return _finish(cover, count_tables(rows, cover), [], budget)
+        return _finish(Plan(tuple(cover), {}, ()), count_tables(rows, cover), budget)
 
     graph = Graph(rows.sizes, settings)
     criterion = Criterion(rows.unit)
@@ -67,10 +85,16 @@ def learn(
     ledger = Ledger(settings, rows.sizes, base, budget.limit, limit, on_step)
     families = [graph.family(child) for child in range(len(graph))]
     ledger.open(families, count_tables(rows, families))
-    if (graph.sizes > 1).sum() > 1:
-        plan_density(Workspace(rows, criterion, graph, ledger))
+    workspace = Workspace(rows, criterion, graph, ledger)
+    exponents, tuning = {}, None
+    if settings.target is not None and settings.criterion == "predictive":
+        tuning = tuning_rows(rows)
+        exponents = plan_classifier(workspace, tuning)
+    elif (graph.sizes > 1).sum() > 1:
+        plan_density(workspace)
     families, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
-    return _finish(families, tables, ledger.history, budget)
+    codes = {child: nearest_exponent(e) for child, e in exponents.items()}
+    return _finish(Plan(families, codes, tuple(ledger.history)), tables, budget, tuning)
 
 
 def refit(
@@ -85,7 +109,7 @@ def refit(
     for variables, table in zip(learned.counted, counts, strict=True):
         sizes[list(variables)] = table.shape
     budget = Budget(settings, tuple(sizes.tolist()), unit, data_bits)
-    return _finish(learned.counted, counts, learned.history, budget)
+    return _finish(learned.plan, counts, budget)
 
 
 def _full_base(weight: int, budget: Budget) -> int:
@@ -109,34 +133,36 @@ def _completed(
 
 
 def _finish(
-    cover: Sequence[Variables],
-    counts: Sequence[Counts],
-    history: Sequence[Step],
-    budget: Budget,
+    plan: Plan, counts: Sequence[Counts], budget: Budget, tuning: Rows | None = None
 ) -> Learned:
+    """Store a plan within the budget, refining it for the class if rows are given."""
     base = _full_base(int(counts[0].sum()), budget)
-    plan = [
-        Draft(variables, is_new, table, base)
-        for variables, is_new, table in zip(
-            cover, newcomers(cover), counts, strict=True
-        )
+    whole = [
+        Draft(variables, is_new, table, base, plan.exponents.get(variables[-1]))
+        for variables, is_new, table in zip(plan.cover, newcomers(plan.cover), counts, strict=True)
     ]
-    marginals, shortfall = budget.store_whole(plan), None
+    drafts, marginals = budget.store_whole(whole)
     bits = coding.model_bits(marginals, budget.sizes)
-    history = list(history)
+    history, shortfall = list(plan.history), None
     if max([bits] + [step.bits for step in history if step.accepted]) >= budget.limit:
-        found, shortfall = budget.allocate(plan, [1.0] * len(plan))
+        found, shortfall = budget.allocate(whole)
         history = found.history
         if all(step.accepted for step in history):
             history.append(budget.rejection(marginals))
-        marginals = found.marginals
+        drafts, marginals = found.drafts, found.marginals
         bits = coding.model_bits(marginals, budget.sizes)
-    elif len(marginals) < len(plan):
+    elif len(drafts) < len(whole):
         history.append(Step("merge", (), 0.0, bits, budget.limit, accepted=True))
+    if tuning is not None and any(draft.exponent is not None for draft in drafts):
+        marginals, tilted, gain = refine(tuning, drafts, marginals)
+        tilted_bits = coding.model_bits(tilted, budget.sizes)
+        history.append(Step("tilt", (), gain, tilted_bits, budget.limit, tilted_bits < budget.limit))
+        if history[-1].accepted:
+            marginals, bits = tilted, tilted_bits
     converged = all(step.accepted for step in history)
     return Learned(
         marginals=tuple(marginals),
-        counted=tuple(cover),
+        plan=plan,
         counts=tuple(counts),
         model_bits=bits,
         data_bits=budget.data_bits,

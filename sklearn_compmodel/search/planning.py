@@ -13,11 +13,15 @@ CMAX = int(os.environ.get("CMAX", 2**15))
 TREE = int(os.environ.get("TREE", 0))
 
 
+def deepening_cells(workspace: Workspace) -> int:
+    """Return the largest table that a parent's main effect may be worth."""
+    return int(min(max(DC * workspace.n_rows, 64), DMAX))
+
+
 def plan_density(workspace: Workspace) -> None:
     """Give each variable the parents that predict it best."""
     graph = workspace.graph
     climbing_cells = int(min(max(CC * workspace.n_rows, 64), CMAX))
-    deepening_cells = int(min(max(DC * workspace.n_rows, 64), DMAX))
     if len(graph) > _CLIMBING_VARIABLES:
         order = association_order(workspace)
         deepen(workspace, order, climbing_cells, max_rounds=1)
@@ -28,4 +32,4 @@ def plan_density(workspace: Workspace) -> None:
             )
         climb(workspace, climbing_cells)
         order = graph.order()
-    deepen(workspace, order, deepening_cells)
+    deepen(workspace, order, deepening_cells(workspace))

@@ -13,25 +13,23 @@ from .settings import Variables
 
 
 class Draft(NamedTuple):
-    """A marginal before rounding, with a mark on each variable that it brings in."""
+    """A marginal before rounding, with a mark on each variable that it brings in.
+
+    `exponent` is a position in `EXPONENTS`, for a family that is evidence of the class.
+    """
 
     variables: Variables
     is_new: tuple[bool, ...]
     counts: NDArray[np.int64]
     base: int
-
-    @classmethod
-    def of_family(
-        cls, family: Variables, counts: NDArray[np.int64], base: int
-    ) -> "Draft":
-        """Return the draft that brings in the family's last variable."""
-        return cls(family, (False,) * (len(family) - 1) + (True,), counts, base)
+    exponent: int | None = None
 
 
 def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
     """Let a marginal take the place of an earlier one that is exactly its context.
 
-    That saves the earlier one's bits, and loses nothing where it was no more precise.
+    That saves the earlier one's bits. Evidence of the class is tuned table by table, so
+    it stays apart.
     """
     merged: list[Draft] = []
     places: dict[frozenset[int], int] = {}
@@ -40,7 +38,7 @@ def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
             v for v, new in zip(draft.variables, draft.is_new, strict=True) if not new
         )
         place = places.get(context)
-        if place is None or merged[place].base > draft.base:
+        if place is None or draft.exponent is not None:
             place = len(merged)
             merged.append(draft)
         else:
@@ -54,7 +52,8 @@ def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
             merged[place] = Draft(
                 variables, is_new, np.ascontiguousarray(counts), draft.base
             )
-        places[frozenset(draft.variables)] = place
+        if draft.exponent is None:
+            places[frozenset(draft.variables)] = place
     return merged
 
 
@@ -76,6 +75,8 @@ def store(
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))
         smoothing = tuple(code for part in parts for code in part.strengths)
+        if draft.exponent is not None:
+            smoothing += (draft.exponent,)
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
         fits.append(sum(part.fit for part in parts))
     return marginals, fits

@@ -1,19 +1,37 @@
 """What the stages of a search share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..counting import Indicators, Rows
+from ..tables import Conditional, smooth_conditionals
 from .criteria import Criterion
 from .graph import Graph
-from .ledger import Entry, Ledger
+from .ledger import Counts, Entry, Ledger
 
 # An indicator matrix holds at most this many states of one variable, less one.
 WATCHED_STATES = 16
+# Entries in the sums that one round over the rows may return.
+_ROUND_ENTRIES = 2**21
+
+Item = TypeVar("Item")
+
+
+def in_batches(items: Sequence[Item], entries: Sequence[int]) -> Iterator[Sequence[Item]]:
+    """Split work into rounds, given the entries that each item adds to the result."""
+    start = total = 0
+    for at, cost in enumerate(entries):
+        if total and total + cost > _ROUND_ENTRIES:
+            yield items[start:at]
+            start, total = at, 0
+        total += cost
+    if items:
+        yield items[start:]
 
 
 @dataclass
@@ -49,6 +67,12 @@ class Workspace:
             np.repeat(np.array(variables, dtype=np.intp), [len(s) for s in states]),
             np.concatenate([np.empty(0, dtype=np.intp), *states]),
         )
+
+    def smoothed(self, tables: Sequence[Counts]) -> list[Conditional]:
+        """Smooth exact tables as they would be at full precision."""
+        unit = self.rows.unit
+        rows = tables if unit == 1 else [table / unit for table in tables]
+        return smooth_conditionals(rows, counts=rows)
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""

@@ -3,14 +3,16 @@
 from .conditionals import Conditional, smooth_conditionals
 from .marginal import MAX_TABLE_CELLS, SMOOTHING_LEVELS, Marginal
 from .rounding import round_to_base
-from .smoothing import child_tables, newcomers, smoothed_tables
+from .smoothing import EXPONENTS, child_tables, nearest_exponent, newcomers, smoothed_tables
 
 __all__ = [
+    "EXPONENTS",
     "MAX_TABLE_CELLS",
     "SMOOTHING_LEVELS",
     "Conditional",
     "Marginal",
     "child_tables",
+    "nearest_exponent",
     "newcomers",
     "round_to_base",
     "smooth_conditionals",

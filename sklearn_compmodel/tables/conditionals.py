@@ -46,6 +46,8 @@ class Conditional:
     probabilities: Floats
     strengths: tuple[int, ...]
     fit: float
+    left_out: Floats
+    root: Floats
 
 
 class _Level:
@@ -178,7 +180,7 @@ def smooth_conditionals(
             prior = previous * effect[level.pair]
             prior *= (1 - _ROOT_SHARE) / level.context_totals(prior)
             if counts is not None:
-                own_prior = prior * (left_out / estimate)[level.coarse]
+                own_prior = prior * ((left_out / estimate)[level.coarse] if level.depth > 1 else 1)
                 own_prior += _ROOT_SHARE * root
             prior += _ROOT_SHARE * root
         if counts is not None:
@@ -197,6 +199,7 @@ def smooth_conditionals(
         if level.depth == 0:
             root = estimate
         fits = np.zeros(n)
+        left_out = estimate
         if counts is not None:
             left_out = (others + strength * own_prior) / (others_total + strength)
             fits = np.add.reduceat(observed * np.log(left_out), level.starts) / unit
@@ -208,5 +211,7 @@ def smooth_conditionals(
                 estimate[start : start + tables[at].size].reshape(shapes[at]),
                 tuple(chosen[at, : level.depth].tolist()),
                 float(fits[at]),
+                left_out[start : start + tables[at].size].reshape(shapes[at]),
+                root[start : start + shapes[at][-1]],
             )
     return results

@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditionals import DEFAULT_STRENGTH, smooth_conditionals
-from .marginal import Marginal
+from .conditionals import DEFAULT_STRENGTH, Conditional, smooth_conditionals
+from .marginal import SMOOTHING_LEVELS, Marginal
+
+EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 10) / 3)
+
+
+def nearest_exponent(exponent: float) -> int:
+    """Return the position in `EXPONENTS` that is closest to a number."""
+    return int(np.abs(EXPONENTS - exponent).argmin())
 
 
 def newcomers(cover: Iterable[Sequence[int]]) -> Iterator[tuple[bool, ...]]:
@@ -31,14 +38,24 @@ def child_tables(table: NDArray[Any], is_new: Sequence[bool]) -> list[NDArray[An
     return tables[::-1] if any(is_new) else []
 
 
+def _tempered(conditional: Conditional, exponent: float) -> NDArray[np.float64]:
+    if exponent == 1:
+        return conditional.probabilities
+    root = conditional.root
+    powers = root * (conditional.probabilities / root) ** exponent
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
 def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
     """Return one positive table that sums to 1 for each marginal of a cover.
 
     A marginal's `smoothing` lists the strengths of its new variables in turn, one for
-    each parent. Those that are left out take the default.
+    each parent. Those that are left out take the default. A further entry is the
+    position of an exponent, which flattens the last new variable's distribution
+    toward its unconditional one, or sharpens it.
     """
     marks = list(newcomers(marginal.variables for marginal in marginals))
-    tables, strengths = [], []
+    tables, strengths, exponents = [], [], {}
     for marginal, is_new in zip(marginals, marks, strict=True):
         settings = iter(marginal.smoothing)
         for table in child_tables(marginal.numerators, is_new):
@@ -46,7 +63,12 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
             strengths.append(
                 [next(settings, DEFAULT_STRENGTH) for _ in range(table.ndim - 1)]
             )
-    conditionals = iter(smooth_conditionals(tables, strengths))
+        if any(is_new) and (code := next(settings, None)) is not None:
+            exponents[len(tables) - 1] = EXPONENTS[code]
+    conditionals = (
+        _tempered(conditional, exponents.get(at, 1.0))
+        for at, conditional in enumerate(smooth_conditionals(tables, strengths))
+    )
 
     smoothed = []
     for marginal, is_new in zip(marginals, marks, strict=True):
@@ -55,6 +77,6 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
         contexts = marginal.numerators.transpose(axes).sum(axis=new_axes)
         joint = (contexts + 1 / contexts.size) / (contexts.sum() + 1)
         for conditional in islice(conditionals, len(new_axes)):
-            joint = joint[..., None] * conditional.probabilities
+            joint = joint[..., None] * conditional
         smoothed.append(joint.transpose(np.argsort(axes)))
     return smoothed

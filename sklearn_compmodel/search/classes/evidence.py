@@ -1,0 +1,135 @@
+"""The tables that hold the target, as evidence whose weight is to be fitted.
+
+Tables count the same evidence more than once wherever a link is missing. So each is
+raised to an exponent, which leave-one-out log loss chooses.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize
+
+from ...counting import Rows
+from ...counting.block import CellNumbering
+from ...tables import EXPONENTS, Conditional
+from ..settings import Variables
+from .sums import Floats, Logits, loss_and_gradients
+import os
+K = lambda n, d: type(d)(os.environ.get(n, d))
+# Gaussian priors draw exponents toward their mean, and the mean toward a usual value.
+_SPREAD_PRECISION = K("WP", 2.0)
+_MEAN_PRECISION = K("MP", 1.0)
+USUAL_EXPONENT = 0.7
+_TILT_PRECISION = K("L2", 4.0)
+_TILT_STEPS = K("RIT", 15)
+
+
+class Evidence:
+    """Smoothed tables of features given the target, flattened with the class last."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        log_prior: Floats,
+        families: Sequence[Variables],
+        conditionals: Sequence[Conditional],
+    ) -> None:
+        self._rows, self._log_prior, self._families = rows, log_prior, families
+        self._target, n_classes = len(rows.sizes) - 1, len(log_prior)
+        self.numbering = CellNumbering(
+            [tuple(v for v in family if v != self._target) for family in families],
+            rows.sizes,
+        )
+        self._starts = self.numbering.offsets[:-1] * n_classes
+        self._lengths = np.diff(self.numbering.offsets) * n_classes
+        smoothed = np.log(self.flatten([c.probabilities for c in conditionals]))
+        self._own = np.log(self.flatten([c.left_out for c in conditionals])) - smoothed
+        self._root = np.log(
+            self.flatten([np.broadcast_to(c.root, c.left_out.shape) for c in conditionals])
+        )
+        self._ratio = smoothed - self._root
+        widths = np.array([rows.sizes[family[-1]] for family in families])
+        widths = np.repeat(widths, np.diff(self.numbering.offsets) // widths)
+        contexts = np.repeat(np.arange(len(widths)), widths)
+        self._context = (contexts[:, None] * n_classes + np.arange(n_classes)).ravel()
+
+    def flatten(self, tables: Sequence[NDArray]) -> Floats:
+        """Lay one table for each family end to end."""
+        return np.concatenate(
+            [
+                table.transpose(self._class_last(family)).ravel()
+                for table, family in zip(tables, self._families, strict=True)
+            ],
+            dtype=np.float64,
+        )
+
+    def unflatten(self, values: Floats) -> list[Floats]:
+        """Undo `flatten`."""
+        tables = self.numbering.split(values.reshape(-1, len(self._log_prior)))
+        return [
+            table.transpose(np.argsort(self._class_last(family)))
+            for table, family in zip(tables, self._families, strict=True)
+        ]
+
+    def _class_last(self, family: Variables) -> list[int]:
+        return sorted(range(len(family)), key=lambda axis: family[axis] == self._target)
+
+    def context_totals(self, values: Floats) -> Floats:
+        """Give each cell the sum over the states of its table's feature."""
+        return np.bincount(self._context, values)[self._context]
+
+    def logits(self, exponents: Floats, tilts: Floats | float = 0.0) -> Logits:
+        """Return the log-odds with tables raised to exponents and cells tilted."""
+        spread = np.repeat(exponents, self._lengths)
+        terms = self._root + spread * self._ratio + tilts
+        terms -= np.log(np.bincount(self._context, np.exp(terms)))[self._context]
+        return Logits(self.numbering, self._log_prior, terms, spread * self._own)
+
+    def _loss(self, exponents: Floats, tilts: Floats | float) -> tuple[float, Floats, Floats]:
+        logits = self.logits(exponents, tilts)
+        loss, gradient, own_gradient = loss_and_gradients(self._rows, logits)
+        gradient -= np.exp(logits.terms) * self.context_totals(gradient)
+        return loss, gradient, own_gradient
+
+    def fit_exponents(self, start: Floats, n_steps: int) -> tuple[Floats, float]:
+        """Return better exponents, and the penalised loss that they reach."""
+
+        def objective(exponents: Floats) -> tuple[float, Floats]:
+            loss, gradient, own_gradient = self._loss(exponents, 0.0)
+            slopes = gradient * self._ratio + own_gradient * self._own
+            mean = exponents.mean()
+            spread, offset = exponents - mean, mean - USUAL_EXPONENT
+            loss += (_SPREAD_PRECISION * (spread**2).sum() + _MEAN_PRECISION * offset**2) / 2
+            pull = _SPREAD_PRECISION * spread + _MEAN_PRECISION * offset / len(spread)
+            return loss, np.add.reduceat(slopes, self._starts) + pull
+
+        return _descend(objective, start, n_steps, Bounds(0, EXPONENTS[-1]))
+
+    def fit_tilts(self, exponents: Floats, counts: Floats) -> tuple[Floats, float]:
+        """Return a change to each cell's log-probability, and the loss it saves."""
+        # Steps are scaled by the curvature, which a cell's own errors estimate.
+        before, _, errors = self._loss(exponents, 0.0)
+        scale = (counts > 0) / np.sqrt(_TILT_PRECISION - errors)
+
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            tilts = steps * scale
+            loss, gradient, _ = self._loss(exponents, tilts)
+            loss += _TILT_PRECISION * (tilts**2).sum() / 2
+            return loss, (gradient + _TILT_PRECISION * tilts) * scale
+
+        steps, after = _descend(objective, np.zeros(len(scale)), _TILT_STEPS)
+        return steps * scale, before - after
+
+
+def _descend(
+    objective: Callable[[Floats], tuple[float, Floats]],
+    start: Floats,
+    n_steps: int,
+    bounds: Bounds | None = None,
+) -> tuple[Floats, float]:
+    options = {"maxiter": n_steps, "maxcor": 5, "ftol": K("FTOL", 1e-4)}
+    result = minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    )
+    return result.x, float(result.fun)
