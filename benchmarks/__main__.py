@@ -15,7 +15,7 @@ RESULTS = Path(__file__).parents[1] / "docs" / "results"
 def write(suite: str, tables: list[Table], folder: Path) -> None:
     """Write a suite's page, with its plots beside it."""
     folder.mkdir(parents=True, exist_ok=True)
-    parts = []
+    parts = [f"## {suite.replace('_', ' ').capitalize()}"]
     for number, table in enumerate(tables, start=1):
         parts.append(table.markdown())
         if table.figure is not None:
