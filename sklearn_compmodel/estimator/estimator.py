@@ -177,7 +177,8 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         X, y, sample_weight
             As in `fit`. Relative weights are rescaled within each batch.
         classes : array-like, default=None
-            Labels to admit as classes even if no row has had them yet.
+            Labels to admit as classes even if no row has had them yet. Ignored
+            without y.
 
         Returns
         -------

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import columns
-from ..domain import GAP, UNSEEN
+from ..domain import UNSEEN
 from .state import FittedState, fitted_state
 
 # Room for a few float64 temporaries for each variable and class of a row.
@@ -22,7 +22,9 @@ BlockFunction = Callable[[FittedState, NDArray[Any]], NDArray[Any]]
 def checked_table(estimator: BaseEstimator, X: Any) -> columns.Table:
     """Return X as a table, if it has the columns that were fitted."""
     table = columns.read_table(X)
-    validate_data(estimator, X, reset=False, skip_check_array=True)
+    # On one row, scikit-learn's check costs more than the model. Equal names pass it.
+    if table.names != tuple(getattr(estimator, "feature_names_in_", ())):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
     return table
 
 
@@ -93,6 +95,8 @@ def novelty(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
 
 def log_density(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
     """Return each row's log-probability. An absent target is summed out."""
-    if codes.shape[1] < len(state.model.domain):
-        codes = with_target(codes, np.full(len(codes), GAP, np.int8))
-    return state.model.log_probability(codes) - novelty(state, codes)
+    if codes.shape[1] == len(state.model.domain):
+        return state.model.log_probability(codes) - novelty(state, codes)
+    # P(x) = P(x, y) / P(y | x) for any y, and complete rows are the fast ones.
+    first_class = with_target(codes, np.zeros(len(codes), np.int8))
+    return log_density(state, first_class) - log_posterior(state, codes)[:, 0]

@@ -27,8 +27,6 @@ Moves = Sequence[NDArray[np.intp]]
 def fit_batch(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
     """Start the estimator's stream with a batch, or add the batch to it."""
     check_parameters(estimator)
-    if classes is not None and y is None:
-        raise ValueError("classes is given, but y is None.")
     progress = Progress(estimator, "partial_fit", X, y)
     state = getattr(estimator, "_state", None)
     if state is None:

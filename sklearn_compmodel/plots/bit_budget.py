@@ -75,7 +75,7 @@ class BitBudgetDisplay(Display):
             ax.bar_label(
                 self.bars_, map("{:,}".format, self.bits), padding=2, size=font
             )
-        ax.axvline(total, color="C0", lw=0.8, label=f"model: {total:,}", zorder=0)
+        ax.axvspan(0, total, color="C0", alpha=0.12, label=f"model: {total:,}")
         ax.axvline(self.data_bits, color="0.2", label=f"data: {self.data_bits:,}")
         if self.max_bits_ratio not in (1, float("inf")):
             budget = self.max_bits_ratio * self.data_bits
@@ -96,7 +96,7 @@ def _marginal_labels(model: CompositionalModel) -> list[str]:
         earlier = [short[name] for name in names if name in covered]
         label = " | ".join(", ".join(part) for part in (new, earlier) if part)
         if len(label) > LABEL_LENGTH and len(names) > 1:
-            label = f"{(new + earlier)[0]} + {len(names) - 1}"
+            label = f"{(new + earlier)[0]} (+{len(names) - 1} more)"
         labels.append(label)
         covered.update(names)
     return labels

@@ -13,6 +13,8 @@ from ..estimator.state import fitted_state
 from ..model import CompositionalModel
 from .canvas import PLAIN_TEXT, Display, fit_labels, short_names, size_in_points
 
+_LABEL_RADIUS = 1.04
+
 
 class DependenceGraphDisplay(Display):
     """Variables on a circle, with darker and wider lines for stronger links.
@@ -75,16 +77,17 @@ class DependenceGraphDisplay(Display):
         font, _ = fit_labels(4 * half, n)
         # Labels take up to 60% of the radius; beyond that their font shrinks.
         font = min(font, 1.2 * half / n_letters)
-        radius = half - 0.5 * font * n_letters - 4
+        radius = (half - 0.55 * font * n_letters - 4) / _LABEL_RADIUS
         _, step = fit_labels(2 * np.pi * radius, n)
         self.labels_ = [
             _write_outwards(ax, labels[j], angles[j], font) for j in order[::step]
         ]
+        colors = require("matplotlib.colors", "plot")
         strongest = strengths.max(initial=1e-9)
         self.lines_ = require("matplotlib.collections", "plot").LineCollection(
             _chords(points[ends[:, 0]], points[ends[:, 1]]),
             array=strengths,
-            cmap="viridis_r",
+            cmap=colors.LinearSegmentedColormap.from_list("", ["0.9", "C0", "navy"]),
             clim=(0, strongest),
             linewidths=0.6 + 0.4 * font * strengths / strongest,
         )
@@ -138,8 +141,8 @@ def _chords(starts: NDArray[Any], stops: NDArray[Any]) -> NDArray[np.float64]:
 def _write_outwards(ax: Any, text: str, angle: float, font: float) -> Any:
     on_left = np.cos(angle) < 0
     return ax.text(
-        1.04 * np.cos(angle),
-        1.04 * np.sin(angle),
+        _LABEL_RADIUS * np.cos(angle),
+        _LABEL_RADIUS * np.sin(angle),
         text,
         rotation=np.degrees(angle) + 180 * on_left,
         rotation_mode="anchor",

@@ -67,7 +67,9 @@ class PersegramDisplay(Display):
         area = max(1, min(7, 0.8 * across / n_columns, 0.8 * down / len(rows))) ** 2
         numbers = range(1, len(spans) + 1)
         ax.vlines(numbers, list(map(min, spans)), list(map(max, spans)), "0.6", lw=0.7)
-        self.entries_ = ax.scatter(*entries, area, "C0", "s", label="enters", zorder=3)
+        self.entries_ = ax.scatter(
+            *entries, area, "C0", marker="s", label="enters", zorder=3
+        )
         self.reuses_ = ax.scatter(
             *reuses, area, "white", edgecolors="C1", label="is used again", zorder=3
         )

@@ -1,0 +1,162 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_compmodel import CompositionalModelEstimator, UnacceptableModelError
+from sklearn_compmodel.coding import data_bits
+from sklearn_compmodel.estimator import tally
+from tests.estimator.samples import survey
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
+
+COVER = [("age", "edu", "Q1"), ("Q1", "age", "V1"), ("V1", "T1"), ("sex", "Q2")]
+
+
+def stream(estimator, X, y=None, weights=None, size=300):
+    for start in range(0, len(X), size):
+        X_part, y_part, weight_part = (
+            part if part is None else part[start : start + size]
+            for part in (X, y, weights)
+        )
+        estimator.partial_fit(X_part, y_part, sample_weight=weight_part)
+    return estimator
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(900) % 3], ids=["rows", "counts"])
+@pytest.mark.parametrize("supervised", [False, True])
+def test_batches_equal_one_fit(supervised, weights):
+    X, y = survey(900)
+    # Later batches bring a first category, a gap and a first class.
+    X.loc[400:450, "age"], X.loc[700:720, "V1"], y[800:] = "0-14", None, "always"
+    y = y if supervised else None
+    cover = COVER + [("V1", "Q2", "V2")] * supervised
+    whole = CompositionalModelEstimator(cover=cover).fit(X, y, weights)
+    batched = stream(CompositionalModelEstimator(cover=cover), X, y, weights)
+    assert batched.stop_reason_ == "converged"
+    assert batched.domain_ == whole.domain_
+    assert batched.model_.to_bytes() == whole.model_.to_bytes()
+    assert (batched.data_bits_, batched.n_samples_seen_) == (whole.data_bits_, 900)
+    assert_array_equal(batched.score_samples(X, y), whole.score_samples(X, y))
+
+
+def test_partial_fit_goes_on_from_fit_and_from_a_pickle():
+    X, _ = survey(900)
+    whole = CompositionalModelEstimator(cover=COVER).fit(X)
+    begun = CompositionalModelEstimator(cover=COVER).fit(X[:600])
+    resumed = pickle.loads(pickle.dumps(begun)).partial_fit(X[600:])
+    assert resumed.model_.to_bytes() == whole.model_.to_bytes()
+    assert begun.data_bits_ <= resumed.data_bits_ <= whole.data_bits_
+
+
+def test_the_budget_grows_with_the_stream():
+    X, _ = survey(3000)
+    estimator = CompositionalModelEstimator(max_bits_ratio=0.03).partial_fit(X[:300])
+    assert estimator.stop_reason_ == "budget"
+    bits, fit = estimator.model_bits_, estimator.score_samples(X).mean()
+    stream(estimator, X[300:], size=900)
+    assert estimator.data_bits_ == CompositionalModelEstimator().fit(X).data_bits_
+    assert bits < estimator.model_bits_ < 0.03 * estimator.data_bits_
+    assert estimator.score_samples(X).mean() > fit
+    assert estimator.stop_reason_ == "converged"
+
+
+def test_rows_one_at_a_time():
+    X, _ = survey(60)
+    cover = [("sex", "Q1")]
+    estimator = CompositionalModelEstimator(cover=cover, max_bits_ratio=np.inf)
+    expected = estimator.fit(X).score_samples(X)
+    batched = stream(CompositionalModelEstimator(**estimator.get_params()), X, size=1)
+    assert_array_equal(batched.score_samples(X), expected)
+
+
+def test_classes_are_admitted_before_their_rows():
+    X, y = survey()
+    estimator = CompositionalModelEstimator().partial_fit(X, y, classes=["always"])
+    estimator.partial_fit(X, y, classes=["weekly"])
+    assert list(estimator.classes_) == sorted([*set(y), "always", "weekly"])
+    assert 0 < estimator.predict_proba(X)[:, [0, -1]].mean() < 0.01
+
+
+def test_relative_weights_mix_with_counts():
+    estimator = CompositionalModelEstimator(max_bits_ratio=np.inf)
+    estimator.partial_fit([["a"], ["b"]], sample_weight=[900, 100])
+    estimator.partial_fit([["a"], ["b"]] * 500, sample_weight=[0.1, 0.3] * 500)
+    assert estimator.n_samples_seen_ == 2000
+    assert_allclose(np.exp(estimator.score_samples([["a"]])), 1150 / 2000, atol=1e-3)
+
+
+@pytest.mark.parametrize("first_gap", [0, 600])
+def test_gaps_are_summed_out_in_a_stream(first_gap):
+    X, _ = survey(3000)
+    gappy = X.copy()
+    # Dropping the rows with gaps would thin out the young.
+    gappy.loc[(X.index >= first_gap) & (X.age == "15-29") & (X.sex == "f"), "V1"] = None
+    estimator = CompositionalModelEstimator(cover=COVER, missing="marginalize")
+    stream(estimator, gappy, size=600)
+    assert estimator.n_samples_seen_ == 3000
+    shares = pd.crosstab(X.age, X.V1, normalize=True)
+    assert_allclose(
+        estimator.model_.query(["age", "V1"]).probabilities, shares, atol=0.01
+    )
+
+
+def test_samples_hold_labels_that_the_first_dtype_could_not():
+    estimator = CompositionalModelEstimator(max_bits_ratio=np.inf)
+    estimator.partial_fit(np.array([["a"]] * 50)).partial_fit(np.array([["long"]] * 50))
+    assert set(estimator.sample(50, random_state=0).ravel()) == {"a", "long"}
+
+
+def test_a_refused_batch_leaves_the_stream_as_it_was():
+    X, y = survey(900)
+    estimator = stream(CompositionalModelEstimator(cover=COVER), X[:600])
+    with pytest.raises(ValueError, match="without y"):
+        estimator.partial_fit(X, y)
+    with pytest.raises(ValueError, match="feature names"):
+        estimator.partial_fit(X.iloc[:, ::-1])
+    with pytest.raises(UnacceptableModelError):
+        estimator.set_params(max_bits_ratio=1e-4).partial_fit(X.assign(age="new"))
+    estimator.set_params(max_bits_ratio=1).partial_fit(X[600:])
+    whole = CompositionalModelEstimator(cover=COVER).fit(X)
+    assert estimator.model_.to_bytes() == whole.model_.to_bytes()
+
+
+def test_the_cover_cannot_change_in_mid_stream():
+    X, _ = survey()
+    estimator = CompositionalModelEstimator().partial_fit(X)
+    with pytest.raises(ValueError, match="forbidden has changed"):
+        estimator.set_params(forbidden=[("V1", "T1")]).partial_fit(X)
+
+
+def test_a_loaded_estimator_says_why_it_cannot_go_on(tmp_path):
+    X, _ = survey()
+    CompositionalModelEstimator().partial_fit(X).save(tmp_path / "model")
+    with pytest.raises(ValueError, match="not the exact counts"):
+        CompositionalModelEstimator.load(tmp_path / "model").partial_fit(X)
+
+
+@settings(max_examples=60)
+@given(
+    seed=st.integers(0, 2**16),
+    n_columns=st.integers(1, 8),
+    skew=st.floats(0.3, 0.95),
+    capacity=st.sampled_from([2, 16, 64, 1000]),
+)
+def test_the_tally_is_bounded_and_never_overstates(seed, n_columns, skew, capacity):
+    codes = (
+        np.random.default_rng(seed).geometric(skew, (1000, n_columns)).clip(1, 4) - 2
+    )
+    records = tally.RecordTally.empty([3] * n_columns)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tally, "MAX_RECORDS", capacity)
+        for batch in np.split(codes, 4):
+            records = records.add(batch)
+    repeats = np.unique(codes, axis=0, return_counts=True)[1]
+    exact = data_bits([4] * n_columns, *np.unique(repeats, return_counts=True))
+    bound = data_bits([4] * n_columns, *records.multiplicities())
+    assert len(records.counts) <= capacity
+    assert bound == exact if len(repeats) <= capacity else bound <= exact
