@@ -15,7 +15,11 @@ html_theme = "furo"
 default_role = "py:obj"
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-autodoc_default_options = {"members": True}
+autodoc_default_options = {
+    "members": True,
+    # scikit-learn generates these, with links into its own manual.
+    "exclude-members": "set_fit_request, set_partial_fit_request, set_score_request",
+}
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_google_docstring = False
@@ -33,5 +37,13 @@ def append_results(app, page, source):
             )
 
 
+def escape_fitted_names(app, kind, name, documented, options, lines):
+    """Keep a shape such as (n_features_in_,) from being read as a link."""
+    for i, line in enumerate(lines):
+        if line.startswith(":vartype"):
+            lines[i] = line.replace("_,", r"\_,")
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", escape_fitted_names, priority=600)
     app.connect("source-read", append_results)

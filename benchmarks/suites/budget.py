@@ -72,6 +72,7 @@ def _draw(paths: dict[str, dict[str, BudgetPath]]) -> Figure:
             ax.plot(
                 share, train, ".--", lw=1, color=color, label=f"{criterion}, training"
             )
+        ax.xaxis.set_major_formatter("{x:g}")
         ax.axvline(1, color="0.2", ls=":", label="the stopping rule")
     figure.supxlabel("model bits / data bits")
     figure.supylabel("log-likelihood (nats a row)")

@@ -10,7 +10,7 @@ from sklearn_compmodel import CompositionalModelEstimator
 
 from .. import data as sets
 from ..harness import Table, timed
-from ..peers.learners import chow_liu, smoothed_log_likelihood
+from ..peers.structures import chow_liu, smoothed_log_likelihood
 
 QUICK_SETS = ["nltcs", "dna"]
 

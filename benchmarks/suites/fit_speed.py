@@ -11,7 +11,8 @@ from sklearn_compmodel import CompositionalModelEstimator
 from .. import data as sets
 from ..charts import dot_chart
 from ..harness import Table, side_by_side
-from ..peers.learners import fit_pybnesian, limited_learners, smoothed_log_likelihood
+from ..peers.learners import fit_pybnesian, limited_learners
+from ..peers.structures import smoothed_log_likelihood
 
 CASES = [
     ("alarm", 1207),

@@ -7,7 +7,8 @@ from sklearn_compmodel import CompositionalModelEstimator
 
 from .. import data as sets
 from ..harness import Table, side_by_side
-from ..peers.learners import fit_pybnesian, smoothed_log_likelihood
+from ..peers.learners import fit_pybnesian
+from ..peers.structures import smoothed_log_likelihood
 
 TARGETS = {"tmovie": 50, "bbc": 100}
 QUICK_COLUMNS = 40
