@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from .. import coding
-from ..domain import GAP, Domain
+from ..domain import Domain
 from ..tables import Marginal, smoothed_tables
-from . import queries
+from . import export, queries
 from .arrays import Codes, Floats
 from .conditionals import Conditional, Table, split_into_conditionals
 from .distribution import Distribution, Names, shared_names
@@ -244,20 +244,14 @@ class CompositionalModel:
 
     def to_pyagrum(self) -> Any:
         """Return the same joint as a ``pyagrum.BayesNet``."""
-        from . import export
-
         return export.to_pyagrum(self)
 
     def to_pgmpy(self) -> Any:
         """Return the same joint as a ``pgmpy.models.DiscreteBayesianNetwork``."""
-        from . import export
-
         return export.to_pgmpy(self)
 
     def to_networkx(self) -> Any:
         """Return the conditionals' arrows as a ``networkx.DiGraph``."""
-        from . import export
-
         return export.to_networkx(self)
 
     def log_probability(self, codes: Codes) -> Floats:
@@ -393,9 +387,7 @@ class CompositionalModel:
             )
         }
         try:
-            yield {
-                variable: state for variable, state in states.items() if state != GAP
-            }
+            yield states
         except queries.ImpossibleEvidenceError:
             raise ValueError(
                 f"Cannot condition on {given}: its probability is 0."

@@ -89,7 +89,9 @@ def _in_shares(chances: Floats) -> Counts:
     """Round each column of probabilities to whole numbers that sum to `SHARES`."""
     bounds = chances.cumsum(axis=0)
     bounds *= SHARES / bounds[-1]
-    return np.diff(np.rint(bounds).astype(np.int64), axis=0, prepend=0)
+    shares = np.rint(bounds).astype(np.int64)
+    shares[1:] -= shares[:-1]
+    return shares
 
 
 def count_in_expectation(
@@ -103,34 +105,48 @@ def count_in_expectation(
     Every row adds exactly `SHARES` times its weight to each table. A row past the
     cost limit adds it all to one drawn completion.
     """
-    # Tables of log 1 change no probability, but make a bucket hold each scope.
-    probes = [(scope, np.zeros(inference.sizes[list(scope)])) for scope in scopes]
-    stack = Stack(inference.log_tables + probes, len(inference.sizes))
-    first = len(inference.log_tables)
+    tables = list(inference.log_tables)
+    positions = {frozenset(variables): i for i, (variables, _) in enumerate(tables)}
+    for scope in scopes:
+        if positions.setdefault(frozenset(scope), len(tables)) == len(tables):
+            # A table of log 1 changes no probability, but makes a bucket hold it.
+            tables.append((scope, np.zeros(inference.sizes[list(scope)])))
+    stack = Stack(tables, len(inference.sizes))
     counts = np.zeros(len(stack.values), np.int64)
-
     for rows, block, gaps in inference.blocks(codes, np.arange(len(codes))):
-        elimination = inference.eliminate(stack, block, gaps)
-        node_weights = weights[rows[elimination.graph.rows]]
-        for sweep in elimination.sweeps():
-            for buckets, beliefs in sweep.beliefs():
-                shares = _in_shares(beliefs.reshape(len(buckets.cells), -1))
-                shares = buckets.for_members(shares * node_weights[buckets.nodes[0]])
-                probed = buckets.cells[0] >= stack.starts[first]
-                probed &= buckets.cells[0] < stack.starts[-1]
-                cells = buckets.cells.compress(probed, axis=1)
-                np.add.at(
-                    counts, cells.ravel(), shares.compress(probed, axis=1).ravel()
-                )
-        whole = ~touched_tables(stack, gaps)[first:]
-        if len(costly := elimination.costly):
-            keys = content_keys(block[costly])
-            block[costly] = _draw_roughly(
-                inference, block[costly], gaps[:, costly], keys
-            )
-            whole[:, costly] = True
-        tables, at = np.nonzero(whole)
-        cells = stack.cells(block, first + tables, at)
-        np.add.at(counts, cells, SHARES * weights[rows[at]])
-    parts = np.split(counts, stack.starts[first:])[1:-1]
-    return [t.reshape(p.shape) for t, (_, p) in zip(parts, probes, strict=True)]
+        _count_block(inference, stack, block, gaps, weights[rows], counts)
+
+    counted = []
+    for scope in scopes:
+        at = positions[frozenset(scope)]
+        variables, logs = tables[at]
+        table = counts[stack.starts[at] : stack.starts[at + 1]].reshape(logs.shape)
+        counted.append(table.transpose([variables.index(v) for v in scope]).copy())
+    return counted
+
+
+def _count_block(
+    inference: RowInference,
+    stack: Stack,
+    codes: Codes,
+    gaps: Mask,
+    weights: Counts,
+    counts: Counts,
+) -> None:
+    """Add a block's expected counts to an array that is laid out like the stack."""
+    elimination = inference.eliminate(stack, codes, gaps)
+    node_weights = weights[elimination.graph.rows]
+    for sweep in elimination.sweeps():
+        for buckets, beliefs in sweep.beliefs():
+            shares = _in_shares(beliefs.reshape(len(buckets.cells), -1))
+            shares *= node_weights[buckets.nodes[0]]
+            # Messages lie past the tables. They all land in the stack's spare cell.
+            cells = np.minimum(buckets.cells, stack.starts[-1])
+            np.add.at(counts, cells.ravel(), buckets.for_members(shares).ravel())
+    whole = ~touched_tables(stack, gaps)
+    if len(costly := elimination.costly):
+        keys = content_keys(codes[costly])
+        codes[costly] = _draw_roughly(inference, codes[costly], gaps[:, costly], keys)
+        whole[:, costly] = True
+    tables, rows = np.nonzero(whole)
+    np.add.at(counts, stack.cells(codes, tables, rows), SHARES * weights[rows])

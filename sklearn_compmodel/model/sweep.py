@@ -27,7 +27,7 @@ class Buckets(NamedTuple):
 
     nodes: Indices  # (n_axes, n_buckets)
     messages: slice  # where the messages lie, one after another
-    starts: Indices  # each bucket's run of members
+    n_members: Indices  # how many factors each bucket has
     cells: Indices  # where the members' cells lie: (n_states * n_cells, n_members)
     logs: Floats  # the members' product: (n_states, n_cells, n_buckets)
 
@@ -38,7 +38,7 @@ class Buckets(NamedTuple):
     def for_members(self, values: NDArray[Any]) -> NDArray[Any]:
         """Repeat values of the buckets' cells so that they match `cells`."""
         flat = values.reshape(len(self.cells), -1)
-        return np.repeat(flat, np.diff(self.starts), axis=1)
+        return flat.repeat(self.n_members, axis=1)
 
 
 class Sweep:
@@ -87,16 +87,16 @@ class Sweep:
         for run, shape in groups:
             first, last = starts[run.start], starts[run.stop]
             cells = spread_cells(offsets[first:last], strides[:, first:last], shape)
-            local = starts[run.start : run.stop + 1] - first
-            logs = np.add.reduceat(self._values.take(cells), local[:-1], axis=1)
-            logs = logs.reshape(shape[0], -1, len(local) - 1)
+            local = starts[run] - first
+            logs = np.add.reduceat(self._values.take(cells), local, axis=1)
+            logs = logs.reshape(shape[0], -1, len(local))
             sums = log_sum(logs)
             span = slice(self._filled, self._filled + sums.size)
             self._values[span] = sums.T.ravel()
             self._offsets[messages[run]] = np.arange(span.start, span.stop, len(sums))
             self._filled = span.stop
             self._buckets.append(
-                Buckets(nodes[: len(shape), run], span, local, cells, logs)
+                Buckets(nodes[: len(shape), run], span, n_members[run], cells, logs)
             )
 
     def results(self, width: int = 1) -> tuple[Indices, Floats]:

@@ -1,0 +1,108 @@
+"""A transformer that fills gaps from a joint model of the table."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import narwhals
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import columns
+from .estimator import CompositionalModelEstimator
+from .prediction import checked_table
+
+
+class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Fill each gap with its most probable value, given the rest of its row.
+
+    The row's other gaps are summed out. Cells that hold a value never change, and
+    the table keeps its kind. A binned column gets the median of its most probable
+    bin. A column that had no value at all at fit keeps its gaps.
+
+    Parameters
+    ----------
+    estimator : CompositionalModelEstimator, default=None
+        The settings of the joint model. It is cloned, and fitted without y. The
+        default is ``CompositionalModelEstimator(missing="marginalize")``.
+
+    Attributes
+    ----------
+    estimator_ : CompositionalModelEstimator
+        The fitted joint model.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns. Set only if X has names that are all strings.
+
+    Examples
+    --------
+    >>> X = [["cloudy", "wet"], ["clear", "dry"]] * 100
+    >>> CompositionalImputer().fit(X).transform([["cloudy", None], [None, "dry"]])
+    array([['cloudy', 'wet'],
+           ['clear', 'dry']], dtype=object)
+    """
+
+    def __init__(self, estimator: CompositionalModelEstimator | None = None) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the joint model. If that fails, the earlier fit stays.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The table, which may have gaps itself.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers are counts of rows. Any other weights are relative.
+
+        Returns
+        -------
+        self
+        """
+        if self.estimator is None:
+            estimator = CompositionalModelEstimator(missing="marginalize")
+        elif isinstance(self.estimator, CompositionalModelEstimator):
+            estimator = clone(self.estimator)
+        else:
+            raise ValueError(
+                "estimator must be None or a CompositionalModelEstimator, "
+                f"got {self.estimator!r}."
+            )
+        self.estimator_ = estimator.fit(X, sample_weight=sample_weight)
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return a copy of X with its gaps filled.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        array or data frame of shape (n_samples, n_features)
+        """
+        check_is_fitted(self)
+        model = self.estimator_.model_
+        table = checked_table(self, X)
+        codes = model.impute_codes(columns.encode(table, model.domain))
+        filled = columns.fill_gaps(X, codes, model.domain)
+        if table.names == model.domain.names:
+            return filled
+        # Names on one side only: a frame takes those of `get_feature_names_out`.
+        frame = narwhals.from_native(filled, pass_through=True)
+        if not isinstance(frame, narwhals.DataFrame):
+            return filled
+        names = dict(zip(frame.columns, model.domain.names, strict=True))
+        return frame.rename(names).to_native()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
