@@ -106,7 +106,7 @@ def record_log_probabilities(state: FittedState, records: Records) -> Floats:
     logs = batched_log_density(state, codes) - log_splits(codes, records.n_values)
     is_gap = codes == GAP
     if is_gap.any():
-        logs += _log_pattern_shares(is_gap, records.counts)
+        logs += log_pattern_shares(is_gap, records.counts)
     if codes.min() == UNSEEN:
         # More novel values than training rows would add up to over 1.
         logs -= max(0, logsumexp(logs))
@@ -149,7 +149,8 @@ def _count_values(column: columns.Column, values: NDArray[Any]) -> NDArray[np.in
     return np.bincount(states[states >= 0], minlength=len(column.states)).clip(1)
 
 
-def _log_pattern_shares(is_gap: NDArray[np.bool_], counts: Floats) -> Floats:
+def log_pattern_shares(is_gap: NDArray[np.bool_], counts: Floats) -> Floats:
+    """Return the log of the share of rows that have each record's gaps."""
     packed = np.packbits(is_gap[:, is_gap.any(axis=0)], axis=1)
     words = np.ascontiguousarray(np.pad(packed, [(0, 0), (0, -packed.shape[1] % 8)]))
     key_type = np.uint64 if words.shape[1] == 8 else f"V{words.shape[1]}"

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from ..columns import is_dask
 from ..underfit.aggression import Aggression, check_aggression
 from ..underfit.inputs import Floats
 from ..underfit.significance import candidate_radii
@@ -40,6 +41,8 @@ def score_estimator(
     _check_test(test)
     is_density = _is_density(estimator, y)
     if test == "g":
+        if is_dask(X):
+            raise ValueError("test='g' needs X in memory. Use test='profile' for Dask.")
         if not _is_ours(estimator):
             raise ValueError(
                 "test='g' needs the joint table of a CompositionalModelEstimator, "
@@ -48,6 +51,14 @@ def score_estimator(
         if is_density:
             return listed_density_score(estimator, X, sample_weight, profile)
         return listed_class_score(estimator, X, y, sample_weight, profile)
+    if is_dask(X) and _is_ours(estimator):
+        from .partitioned_scores import summarise_records, summarise_values
+
+        if is_density:
+            events = summarise_records(estimator, X, sample_weight)
+            return density_score(events, estimator.n_features_in_, profile)
+        losses = summarise_values(estimator, X, class_losses, y, sample_weight)
+        return class_score(losses, profile)
     if is_density:
         state = fitted_state(estimator)
         records = read_records(estimator, X, sample_weight)
@@ -126,7 +137,14 @@ class LogLikelihoodScorer(_Scorer):
     """
 
     def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
-        if _is_density(estimator, y):
+        is_density = _is_density(estimator, y)
+        if is_dask(X) and _is_ours(estimator):
+            from .partitioned_scores import mean_log_likelihood
+
+            return mean_log_likelihood(
+                estimator, X, None if is_density else y, sample_weight
+            )
+        if is_density:
             logs = map_blocks(estimator, X, log_density)
         else:
             logs = -_class_losses(estimator, X, y)

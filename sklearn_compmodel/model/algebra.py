@@ -5,10 +5,8 @@ from math import prod
 
 import numpy as np
 
-from ..exceptions import QueryTooCostlyError
 from .distribution import Distribution, shared_names
-
-MAX_LISTED_CELLS = 2**26
+from .frequencies import check_listable
 
 
 def compose(first: Distribution, second: Distribution) -> Distribution:
@@ -50,12 +48,7 @@ def compose(first: Distribution, second: Distribution) -> Distribution:
     shared = shared_names(first, second)
     new = [variable for variable in second.domain if variable.name not in shared]
     new_sizes = [len(variable.states) for variable in new]
-    n_cells = first.probabilities.size * prod(new_sizes)
-    if n_cells > MAX_LISTED_CELLS:
-        raise QueryTooCostlyError(
-            f"The composition would list {n_cells:,} cells; the limit is "
-            f"{MAX_LISTED_CELLS:,}. A CompositionalModel keeps the factors apart."
-        )
+    check_listable(first.probabilities.size * prod(new_sizes))
     _check_defined(first.marginal(shared), second.marginal(shared))
 
     table = second.marginal([*shared, *(v.name for v in new)]).probabilities

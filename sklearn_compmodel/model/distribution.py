@@ -13,6 +13,7 @@ from scipy.special import entr, rel_entr
 
 from .._optional import require
 from ..domain import Domain, Variable
+from .frequencies import frequencies
 
 Names = str | int | Iterable[str | int]
 Unit = Literal["nats", "bits"]
@@ -58,9 +59,10 @@ class Distribution:
     ) -> None:
         if isinstance(variables, Mapping):
             variables = [_read_variable(*item) for item in variables.items()]
-        self._domain = Domain(tuple(variables))
-        if not all(isinstance(variable, Variable) for variable in self._domain):
+        variables = tuple(variables)
+        if not all(isinstance(variable, Variable) for variable in variables):
             raise TypeError("variables must map each name to its states.")
+        self._domain = Domain(variables)
         table = np.array(probabilities, dtype=np.float64)
         if table.shape != self._domain.sizes:
             raise ValueError(
@@ -75,6 +77,28 @@ class Distribution:
         table /= total
         table.flags.writeable = False
         self._probabilities = table
+
+    @classmethod
+    def from_data(cls, X: Any, *, sample_weight: Any = None) -> Distribution:
+        """Return the relative frequencies of the rows of a table.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_variables)
+            Each distinct value of a column is a state, and so is a gap.
+        sample_weight : array-like of shape (n_samples,), optional
+            The rows' weights.
+
+        Returns
+        -------
+        Distribution
+
+        Examples
+        --------
+        >>> Distribution.from_data([["a"], ["b"], ["a"], ["a"]]).probabilities
+        array([0.75, 0.25])
+        """
+        return cls(*frequencies(X, sample_weight))
 
     @property
     def domain(self) -> Domain:

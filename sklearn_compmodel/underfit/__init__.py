@@ -1,6 +1,7 @@
 """The underfit theory, on probability vectors and counts."""
 
 from .aggression import check_aggression
+from .estimate import underfit_estimate
 from .score import overfit, predictiveness, predictiveness_profile, underfit_score
 from .significance import information, p_value
 
@@ -11,5 +12,6 @@ __all__ = [
     "p_value",
     "predictiveness",
     "predictiveness_profile",
+    "underfit_estimate",
     "underfit_score",
 ]

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
-from scipy.optimize.elementwise import find_root
+from scipy.optimize.elementwise import find_minimum, find_root
 
 from .inputs import Floats
 from .summary import Events
@@ -122,10 +122,25 @@ class Curves:
         parts = map(self._search, np.array_split(self.curves, n_batches))
         return Maxima(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def log_singled_mass(self, y: Floats, curve: Integers) -> Floats:
+    def sources(self, maxima: Maxima, totals: Floats) -> Floats:
+        """Return each maximum's mass on each leader, then on the unobserved event.
+
+        A leader may stand for several equal events: `totals` is their joint share.
+        """
+        y, curve, rows = maxima.y, maxima.curve, np.arange(len(maxima.y))
+        upper = log_root(y[:, None] + self.leader_distances, upper=True)
+        shares = np.tile(np.r_[totals, 0, 0], (len(y), 1))
+        shares[rows, curve] -= self.leader_shares[curve]
+        lower = log_root(y + self.leader_distances[curve], upper=False)
+        log_singled = self._log_singled(y, curve, lower)
+        shift = np.maximum(log_singled, 0)
+        masses = shares * np.exp(-upper - shift[:, None])
+        masses[rows, curve] += np.exp(log_singled - shift)
+        return masses[:, :PLAIN] / masses.sum(axis=1, keepdims=True)
+
+    def _log_singled(self, y: Floats, curve: Integers, lower: Floats) -> Floats:
         """Return log(e / u) of the event singled out, in a form that allows e = 0."""
-        lower = np.exp(log_root(y + self.leader_distances[curve], upper=False))
-        return self.log_model[curve] + self.largest + 1 + y - lower
+        return self.log_model[curve] + self.largest + 1 + y - np.exp(lower)
 
     def _y(self, x: Floats) -> Floats:
         return (self.scale * np.sinh(x)) ** 2
@@ -142,58 +157,66 @@ class Curves:
 
     def _point(self, x: Floats, curve: Integers) -> tuple[Floats, Floats, Floats]:
         """Return KL(e || p), KL(p || m) and the rate of the second in the first."""
-        y, plain = self._y(x), self.plain(x)
-        log_total, reached, divergence = plain[..., 0], plain[..., 1], plain[..., 2]
+        y = self._y(x)
+        log_total, reached, plain_divergence = np.moveaxis(self.plain(x), -1, 0)
         share, z = self.leader_shares[curve], y + self.leader_distances[curve]
         upper, lower = log_root(z, upper=True), log_root(z, upper=False)
-        log_mass = self.log_model[curve] + self.largest + 1 + y - np.exp(lower)
         others = np.maximum(1 - share * np.exp(-upper - log_total), 1e-300)
-        growth = np.logaddexp(np.log(others), log_mass - log_total)
-        log_total = log_total + growth
-        rate = np.exp(-log_total)
-        singled = self.largest + 1 + y - log_total - rate
+        singled = self._log_singled(y, curve, lower) - log_total
+        growth = np.logaddexp(np.log(others), singled)
+        rate = np.exp(-log_total - growth)
+        divergence = self.largest + 1 + y - log_total - growth - rate
         return (
             reached + growth + share * (lower - upper),
-            np.where(curve == PLAIN, divergence, singled),
+            np.where(curve == PLAIN, plain_divergence, divergence),
             rate,
         )
 
-    def _reach(self, x: Floats, curve: Integers) -> tuple[Floats, Floats, Floats]:
-        """Return KL(e || p), its slope along the curve, and KL(p || m)."""
-        reached, divergence, _ = self._point(np.stack([x, x + 1e-4]), curve)
-        slope = np.where(curve == PLAIN, np.inf, (reached[1] - reached[0]) * 1e4)
-        return reached[0], slope, divergence[0]
+    def _excess(self, x: Floats, curve: Integers, radius: Floats | float = 0) -> Floats:
+        return self._point(x, curve)[0] - radius
 
-    def _overshoot(self, x: Floats, curve: Integers, radius: Floats) -> Floats:
-        # A curve that singles out an event has its maxima where it rises through the
-        # radius. Taking the slope in finds those even in a dip between grid points.
-        reached, slope, _ = self._reach(x, curve)
-        return np.minimum(reached - radius, slope)
+    def _trace(self, curves: Integers) -> tuple[Floats, Floats]:
+        """Return x and KL(e || p) along each curve, with a point at each dip."""
+        x = np.tile(self.grid, (len(curves), 1))
+        reached = self._excess(self.grid[None], curves[:, None])
+        steps, inner = np.diff(reached), reached[:, 1:-1]
+        # A dip may reach below a radius between two points of the grid.
+        is_dip = (steps[:, :-1] < 0) & (steps[:, 1:] > 0) & (inner > self.radii.min())
+        row, before = np.nonzero(is_dip & (curves != PLAIN)[:, None])
+        if len(row):
+            dips = find_minimum(
+                self._excess,
+                tuple(self.grid[before + i] for i in range(3)),
+                args=(curves[row],),
+                tolerances={"xatol": 1e-4},
+            )
+            found = row[dips.success], before[dips.success] + 1
+            x[found], reached[found] = dips.x[dips.success], dips.f_x[dips.success]
+        return x, reached
 
     def _search(self, curves: Integers) -> Maxima:
-        reached, slope, divergence = self._reach(self.grid[None], curves[:, None])
-        beyond = (reached > self.radii[:, None, None]) & (slope > 0)
-        beyond[:, curves == PLAIN] ^= True  # it falls as y grows
+        # The maxima are where the plain curve falls through a radius, and where any
+        # other rises through it.
+        grid, reached = self._trace(curves)
+        beyond = reached > self.radii[:, None, None]
+        beyond[:, curves == PLAIN] ^= True
         radius, row, cell = np.nonzero(beyond[..., 1:] & ~beyond[..., :-1])
         curve, targets = curves[row], self.radii[radius]
         x = find_root(
-            self._overshoot,
-            (self.grid[cell], self.grid[cell + 1]),
+            self._excess,
+            (grid[row, cell], grid[row, cell + 1]),
             args=(curve, targets),
-            tolerances={"xatol": 1e-6},
+            tolerances={"xatol": 1e-7},
         ).x
-        at_root, value, rate = self._point(x, curve)
-        crosses = at_root - targets <= self._reach(x, curve)[1]
-        value += rate * (targets - at_root)
+        at_root, divergence, rate = self._point(x, curve)
 
         # A radius that holds a whole curve has a maximum at the curve's far end.
-        holding, held = np.nonzero(
-            (reached[:, -1] <= self.radii[:, None]) & (curves != PLAIN)
-        )
-        last = self.log_model[curves[held]]
+        holding, held = np.nonzero(~beyond[..., -1] & (curves != PLAIN))
         return Maxima(
-            np.r_[radius[crosses], holding],
-            np.r_[curve[crosses], curves[held]],
-            self._y(np.r_[x[crosses], np.full(len(held), self.grid[-1])]),
-            np.r_[value[crosses], -last],
+            np.r_[radius, holding],
+            np.r_[curve, curves[held]],
+            self._y(np.r_[x, np.full(len(held), self.grid[-1])]),
+            np.r_[
+                divergence + rate * (targets - at_root), -self.log_model[curves[held]]
+            ],
         )
