@@ -16,6 +16,8 @@ from ..data import codes
 from ..harness import Timed, timed
 from .structures import Arcs
 
+R_START_SECONDS = 2
+
 
 def fit_pybnesian(train: pd.DataFrame) -> pybnesian.DiscreteBN:
     network = pybnesian.hc(
@@ -65,6 +67,7 @@ def _in_child(
         [__name__, "pyagrum", "pgmpy.causal_discovery", "pgmpy.models"]
     )
     with tempfile.TemporaryDirectory() as folder, context.Pool(1) as pool:
+        pool.apply(int)  # The child's start does not count against the limit.
         pending = pool.apply_async(_timed_in, (folder, partial(learn, train)))
         pending.wait(limit)
         return pending.get() if pending.ready() else None
@@ -78,7 +81,9 @@ def _bnlearn(train: pd.DataFrame, limit: float) -> Timed | None:
         path.write_bytes(codes(train).astype(np.int8).tobytes(order="F"))
         command = ["Rscript", *map(str, [script, path, len(train), *sizes])]
         try:
-            output = subprocess.check_output(command, text=True, timeout=limit)
+            output = subprocess.check_output(
+                command, text=True, timeout=limit + R_START_SECONDS
+            )
         except subprocess.TimeoutExpired:
             return None
     times, *lines = map(str.split, output.splitlines())

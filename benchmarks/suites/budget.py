@@ -15,7 +15,7 @@ N_ROWS = 1207
 NETWORKS = ["alarm", "insurance", "child", "hailfinder", "hepar2", "win95pts"]
 REAL_SETS = ["nltcs", "plants", "baudio"]
 TIGHT_RATIOS = (0.02, 0.04, 0.08)
-FIXED_BASES = (4, 8, 12, 16, 24, 32, 64, 128, 256, 512, N_ROWS)
+FIXED_BASES = (2, 4, 8, 12, 16, 24, 32, 64, 128, 256, 512, N_ROWS)
 THESIS_SETS = ["alarm", "insurance", "child", "nltcs"]
 THESIS_RATIOS = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0, np.inf)
 

@@ -66,7 +66,7 @@ def run(data: Path, quick: bool) -> list[Table]:
     losses.figure = dot_chart(
         loss.index,
         loss.clip(lower=1e-3).to_dict("list"),
-        "log loss (0.001 or less at the left edge)",
+        "log loss (anything less is drawn at 0.001)",
     )
 
     accuracies = _table("Accuracy", "On the same folds.", accuracy)
