@@ -19,7 +19,7 @@ from sklearn_compmodel.columns.settings import (
     MAX_STATES,
     ColumnSettings,
 )
-from sklearn_compmodel.columns.table import Layout, Table, read_table
+from sklearn_compmodel.columns.table import Layout, Table, is_dask, read_table
 from sklearn_compmodel.columns.target import classes, decode_target, encode_target
 from sklearn_compmodel.columns.weights import Weights, read_weights
 
@@ -46,6 +46,7 @@ __all__ = [
     "extend_domain",
     "fill_gaps",
     "fit_columns",
+    "is_dask",
     "label_from_json",
     "label_to_json",
     "raw_values",

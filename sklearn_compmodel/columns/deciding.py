@@ -22,6 +22,7 @@ from sklearn_compmodel.columns.settings import DEFAULT_MAX_CATEGORIES, ColumnSet
 from sklearn_compmodel.columns.tally import Tally, thin
 
 _FEW_INTEGERS = 10
+_IDENTIFIER_SHARE = 0.8
 
 
 def decide(
@@ -109,8 +110,10 @@ def _bins(tally: Tally, scale: str, settings: ColumnSettings, has_y: bool) -> Bi
 
 def _fits(tally: Tally, most: int) -> bool:
     """Tell whether each value can be a state: not too many, and no identifier."""
-    n_values = len(tally.values)
-    return n_values <= most and (n_values <= FEW_VALUES or tally.rows.max() > 1)
+    if len(tally.values) > most:
+        return False
+    n_used = np.count_nonzero(tally.rows)
+    return bool(n_used <= FEW_VALUES or n_used < _IDENTIFIER_SHARE * tally.rows.sum())
 
 
 def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
@@ -119,7 +122,10 @@ def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
         labels = labels_of(tally.values)
         return tuple(labels if tally.declared else sort_labels(labels)), None
     # Values this rare would only add states that no table can say anything about.
-    floor = max(2, tally.rows.sum() / (5 * max(most, DEFAULT_MAX_CATEGORIES)))
+    n_rows = tally.rows.sum()
+    floor = max(
+        2, min(5, n_rows / 20), n_rows / (5 * max(most, DEFAULT_MAX_CATEGORIES))
+    )
     common = np.flatnonzero(tally.rows >= floor)
     position = dict(zip(labels_of(tally.values[common]), common, strict=True))
     labels = list(position) if tally.declared else sort_labels(position)

@@ -78,9 +78,9 @@ def parse_number(text: str) -> int | float | None:
 
 
 def parse_date(text: str) -> dt.datetime | None:
-    """Return the moment that a text spells in ISO 8601, if it spells one."""
+    """Return the moment that a text spells year first, if it spells one."""
     try:
-        return plain_label(dt.datetime.fromisoformat(text.strip()))
+        return plain_label(dt.datetime.fromisoformat(text.strip().replace("/", "-")))
     except ValueError:
         return None
 

@@ -25,9 +25,12 @@ FEW_VALUES = 24
 
 _MAX_WORD_SHARE = 0.25
 _LONG_CODE = 5
-_ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}-\d\d-\d\d.*", re.ASCII)
+_ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
-_FORMATTED = re.compile(r"\s*[-+(]?[$€£¥]?\s?[-+]?\d[\d.,'/:\s]*([%$€£¥)]|[AP]M)?\s*")
+_MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_FORMATTED = re.compile(
+    rf"[-+\u2212($€£¥\s]*(\d|{_MONTH})([-\d.,'/:\s]|{_MONTH})*([%$€£¥)]|[AP]M)?\s*"
+)
 _SCALES: dict[str | None, Callable[[Any], bool]] = {
     None: is_number,
     "M8[us]": lambda value: isinstance(value, dt.date),
@@ -82,7 +85,7 @@ def _stays_text(texts: np.ndarray, allowed: int, fits: bool) -> bool:
 def warn_if_formatted(name: str, values: np.ndarray) -> None:
     """Warn if pooled text looks like numbers or dates that can be read two ways."""
     sample = [value for value in values[:1000] if isinstance(value, str)]
-    formatted = [value for value in sample if _FORMATTED.fullmatch(value)]
+    formatted = [value for value in sample if _FORMATTED.fullmatch(value[:40])]
     unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
     if unread and 2 * len(formatted) > len(values[:1000]):
         warnings.warn(

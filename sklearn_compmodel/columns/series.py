@@ -64,9 +64,9 @@ def read_polars(series: Any) -> Cells:
         rows = np.full(codes.max() + 2, -1, dtype=np.intp)
         rows[codes] = np.arange(len(codes))
         is_used = rows[:-1] >= 0
-        levels = series.gather(rows[:-1][is_used])
+        levels = map(series.item, rows[:-1][is_used].tolist())
         places = np.cumsum(is_used, dtype=np.int32) - 1
-        return Cells(object_array(levels.to_list()), look_up(places, codes, -1))
+        return Cells(object_array(levels), look_up(places, codes, -1))
     native = (polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
     is_integer = dtype.is_integer() and dtype != polars.Int128
     if not (is_integer or dtype.is_float() or dtype in native):
@@ -108,7 +108,7 @@ def _declared(levels: np.ndarray, ids: np.ndarray, ordered: bool) -> Cells:
 
 
 def _physical(series: Any) -> np.ndarray:
-    codes = series.to_physical()
-    if codes.null_count():
-        codes = codes.cast(get_polars().Int32).fill_null(-1)
-    return codes.to_numpy().astype(np.intp)
+    codes = series.to_physical().to_numpy()
+    return (np.nan_to_num(codes, nan=-1) if series.null_count() else codes).astype(
+        np.intp
+    )

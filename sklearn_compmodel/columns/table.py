@@ -169,6 +169,19 @@ class _PandasTable(Table):
 
 
 class _PolarsTable(Table):
+    def blocks(self) -> Iterator[tuple[int, Table]]:
+        polars, dtypes = libraries.get_polars(), set(self.data.dtypes)
+        plain = {polars.Boolean, polars.UInt8, polars.Int8, polars.Int32, polars.Int64}
+        if (
+            len(dtypes) == 1
+            and dtypes <= plain
+            and not any(self.data.null_count().row(0))
+        ):
+            for columns in _column_slices(self):
+                yield columns.start, _ArrayTable(self.data[:, columns].to_numpy())
+        else:
+            yield 0, self
+
     def cells(self, j: int) -> Cells:
         return read_polars(self.data.to_series(j))
 
@@ -210,6 +223,11 @@ def read_table(X: Any, *, allow_empty: bool = False) -> Table:
     """
     if libraries.is_polars_lazyframe(X):
         raise TypeError("X is a polars LazyFrame; pass X.collect() instead.")
+    if is_dask(X):
+        raise TypeError(
+            "X is a Dask collection, which only the estimator's fit, predictions and "
+            "default score read. Pass one partition at a time, or X.compute()."
+        )
     kind: type[Table]
     if libraries.is_pandas_dataframe(X):
         kind = _PandasTable
@@ -227,6 +245,12 @@ def read_table(X: Any, *, allow_empty: bool = False) -> Table:
         repeated = [name for name, n in Counter(table.names).items() if n > 1]
         raise ValueError(f"X has duplicate column names: {repeated}.")
     return table
+
+
+def is_dask(data: Any) -> bool:
+    """Tell whether something is a Dask collection, without importing Dask."""
+    dask = libraries.get_dask()
+    return dask is not None and dask.is_dask_collection(data)
 
 
 def as_array(data: Any) -> np.ndarray:

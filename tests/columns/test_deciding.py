@@ -61,6 +61,8 @@ def test_an_identifier_has_one_state(weights):
         names = [f"id{i}" for i in range(n_rows)]
         some = None if weights is None else weights[:n_rows]
         assert column(names, weights=some).states == (OTHER,)
+    assert column(names[:90] + names[:3]).states == (OTHER,)
+    assert column(pd.Categorical(names[:9], names[:50])).states == tuple(names[:50])
     assert column(pd.Categorical(names)).states == (OTHER,)
 
 
@@ -112,7 +114,9 @@ def test_text_that_would_be_pooled_is_read_as_numbers_or_iso_dates():
         assert column(values.astype(str)) == column(values)
 
 
-@pytest.mark.parametrize("form", ["1/2/2{:03}", "{},5", "${}", "1,{:03}.50", "{} %"])
+@pytest.mark.parametrize(
+    "form", ["1/2/2{:03}", "1 Oct 2{:03}", "{},5", "${}", "1,{:03}.50", "{} %"]
+)
 def test_pooling_formatted_numbers_warns(form):
     with pytest.warns(UserWarning, match="'a' is text.*looks like numbers"):
         column([form.format(i) for i in range(200)])

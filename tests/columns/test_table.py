@@ -87,20 +87,26 @@ def test_declared_levels_keep_their_order_and_unused_ones():
     assert not column(pd.Categorical(cells, levels)).ordered
 
 
+def as_arrow(X):
+    return pa.table(list(X.T), names=list(read_table(X).names))
+
+
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.int64, np.float32])
 def test_columns_coded_in_bulk_match_columns_coded_alone(dtype):
     rng = np.random.default_rng(0)
     pools = [[0], [1], [0, 1], [1, 2, 3], [0, 5, 31], [-1, 1], range(30), [3, 259]]
     X = np.column_stack([rng.choice(pool, 99) for pool in pools]).astype(dtype)
     new = rng.integers(-2, 6, size=X.shape).astype(dtype)
-    bulk, alone = fit(X), fit(pl.DataFrame(X, schema=read_table(X).names))
+    bulk, alone = fit(X), fit(as_arrow(X))
     assert repr(bulk.domain) == repr(alone.domain)
     assert bulk.domain == alone.domain
     assert_array_equal(bulk.codes, alone.codes)
+    for library in (pd, pl):
+        assert_array_equal(fit(library.DataFrame(X)).codes, alone.codes)
     for rows in (X, new, X[:1]):
         assert_array_equal(
             encode(read_table(rows), bulk.domain),
-            encode(read_table(pl.DataFrame(rows, orient="row")), bulk.domain),
+            encode(read_table(as_arrow(rows)), bulk.domain),
         )
 
 
