@@ -33,11 +33,21 @@ def map_blocks(
 ) -> NDArray[Any]:
     """Stack `function(state, codes)` over blocks that fit in `working_memory`.
 
-    The codes are those of X, followed by those of y if it is given.
+    The codes are those of X, followed by those of y if it is given. For a Dask
+    collection the result is a lazy Dask array.
     """
-    state = fitted_state(estimator)
+    if columns.is_dask(X):
+        from .partitioned_prediction import map_partitions
+
+        return map_partitions(estimator, X, function, y)
+    return map_table(fitted_state(estimator), checked_table(estimator, X), function, y)
+
+
+def map_table(
+    state: FittedState, table: columns.Table, function: BlockFunction, y: Any
+) -> NDArray[Any]:
+    """Do the work of `map_blocks` on a table in memory."""
     domain = state.model.domain
-    table = checked_table(estimator, X)
     target = None if y is None else _target_codes(state, y, table.n_rows)
 
     def run(start: int, stop: int) -> NDArray[Any]:
@@ -82,10 +92,12 @@ def posterior(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
     return np.exp(log_posterior(state, codes))
 
 
-def best_class(state: FittedState, codes: NDArray[Any]) -> NDArray[np.intp]:
-    """Return the position of each row's most probable class."""
+def best_class(
+    classes: NDArray[Any], state: FittedState, codes: NDArray[Any]
+) -> NDArray[Any]:
+    """Return each row's most probable class."""
     # Not the argmax of the logarithms: those can differ where probabilities tie.
-    return posterior(state, codes).argmax(axis=1)
+    return classes[posterior(state, codes).argmax(axis=1)]
 
 
 def novelty(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:

@@ -1,0 +1,99 @@
+"""Choose the states of a partitioned table, and code it on the workers.
+
+The raw partitions are read once for each pass and never kept, so only their codes
+have to fit in the workers' memory.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import columns
+from ..columns import partitions
+from ..columns.encoding import columns_of
+from ..columns.weights import positive_rows
+from ..counting.rows import add_up
+from ..domain import UNSEEN, Domain
+from .batches import Batch
+from .parts import Parts
+from .records import Records
+from .rows import PartitionedRows
+
+_CHANGED = (
+    "X or y gave other rows when it was computed again. A fit reads them several "
+    "times, so persist a collection that is random or whose source changes."
+)
+
+
+class Coded(NamedTuple):
+    """A partitioned table as the search sees it."""
+
+    domain: Domain
+    layout: columns.Layout
+    rows: PartitionedRows
+
+
+class _Survey(NamedTuple):
+    summary: partitions.Summary
+    layout: columns.Layout
+    unit: int
+    n_rows: int
+    weight: int
+
+
+def fit_batches(batches: Parts, settings: columns.ColumnSettings) -> Coded:
+    """Return the domain that the rows would have in one piece, and their codes."""
+    survey = batches.map(_survey, settings).total(_merge_surveys)
+    if survey is None:
+        raise ValueError("X has no rows: all of its partitions are empty.")
+    domain = partitions.draft_domain(survey.summary, settings)
+    if survey.summary.target and any(column.bins for column in columns_of(domain)):
+        counts = batches.map(_count_classes, domain).total(add_up)
+        domain = partitions.finish_domain(domain, counts, settings)
+    n_cells = survey.n_rows * len(domain)
+    records = batches.map(_encode, domain)
+    rows = PartitionedRows(records, n_cells, domain.sizes, survey.unit)
+    if rows.weight != survey.weight:
+        raise ValueError(_CHANGED)
+    return Coded(domain, survey.layout, rows)
+
+
+def _survey(batch: Batch, settings: columns.ColumnSettings) -> _Survey | None:
+    values, unit = positive_rows(batch.weights)[1]
+    n_rows = batch.table.n_rows if values is None else len(values)
+    # Dask makes up the dtypes and the categories of a partition without rows.
+    if not batch.table.n_rows:
+        return None
+    weight = n_rows if values is None else int(values.sum())
+    summary = partitions.summarise(*batch, settings)
+    return _Survey(summary, batch.table.layout(), unit, n_rows, weight)
+
+
+def _merge_surveys(parts: list[_Survey | None]) -> _Survey | None:
+    surveys = [part for part in parts if part is not None]
+    if not surveys:
+        return None
+    return surveys[0]._replace(
+        summary=partitions.merge_summaries([survey.summary for survey in surveys]),
+        n_rows=sum(survey.n_rows for survey in surveys),
+        weight=sum(survey.weight for survey in surveys),
+    )
+
+
+def _count_classes(batch: Batch, draft: Domain) -> list[np.ndarray]:
+    return partitions.class_counts(*batch, draft)
+
+
+def _encode(batch: Batch, domain: Domain) -> Records:
+    if not batch.table.n_rows:
+        return Records.of(np.empty((0, len(domain)), np.int8), None)
+    codes = columns.encode(batch.table, domain)
+    if batch.y is not None:
+        codes = np.vstack([codes.T, columns.encode_target(batch.y, domain)]).T
+    rows, weights = positive_rows(batch.weights)
+    codes = np.asfortranarray(codes.T[:, rows].T)
+    if codes.min(initial=0) == UNSEEN:
+        raise ValueError(_CHANGED)
+    return Records.of(codes, weights.values)

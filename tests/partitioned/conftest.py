@@ -1,0 +1,17 @@
+import pytest
+from distributed import Client
+
+from sklearn_compmodel.partitioned import records
+from tests.partitioned.samples import local_cluster
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    """Keep partitions apart, which tables this small would otherwise not be."""
+    monkeypatch.setattr(records, "SHARD_CELLS", 1)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster() as cluster, Client(cluster) as client:
+        yield client
