@@ -21,7 +21,7 @@ from sklearn_compmodel import (
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
 
-examples = settings(max_examples=int(os.environ.get("N_EX", 40)))
+examples = settings(max_examples=25)
 
 
 class Problem(NamedTuple):

@@ -1,8 +1,12 @@
 """Check the estimator's parameters and turn them into each layer's settings."""
 
+import os
 from collections.abc import Iterable, Mapping, Set
 from numbers import Integral, Real
 from typing import Any
+
+from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from .. import columns, search, underfit
 from ..domain import Domain
@@ -51,6 +55,15 @@ def _is_number(value: Any, kind: type) -> bool:
 
 def _is_one_of(value: Any, choices: tuple[str, ...]) -> bool:
     return isinstance(value, str) and value in choices
+
+
+def n_threads(estimator: Any) -> int:
+    """Return `n_jobs` as a count, within this worker's share of the cores."""
+    wanted = effective_n_jobs(estimator.n_jobs)
+    if not get_active_backend()[0].nesting_level:
+        return wanted
+    # This is how joblib tells a worker process its share.
+    return min(wanted, int(os.environ.get("OMP_NUM_THREADS", "1")))
 
 
 def column_settings(estimator: Any) -> columns.ColumnSettings:

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import lcm
+from math import lcm, prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import coding, columns, search
-from ..columns.weights import positive_rows
+from ..columns.weights import MAX_TOTAL_WEIGHT, positive_rows
 from ..counting import Rows, count_tables
 from ..domain import Domain
 from ..model import CompositionalModel
 from ..search.em import expected_counts
+from ..tables import MAX_TABLE_CELLS
 from .fitting import as_training, conclude, fit_columns, learn_stream
 from .parameters import check_parameters, column_settings, search_settings
 from .prediction import checked_table, with_target
@@ -96,7 +97,15 @@ def _widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
     for variables, old in zip(
         stream.learned.counted, stream.learned.counts, strict=True
     ):
-        table = np.zeros([sizes[v] for v in variables], np.int64)
+        shape = [sizes[v] for v in variables]
+        if prod(shape) > MAX_TABLE_CELLS:
+            raise ValueError(
+                "New categories would give the marginal "
+                f"{stream.settings.named(variables)} {prod(shape):,} cells, past the "
+                f"limit of {MAX_TABLE_CELLS:,}. Lower max_categories, or start again "
+                "with a more typical first batch."
+            )
+        table = np.zeros(shape, np.int64)
         table[np.ix_(*(moves[v] for v in variables))] = old
         counts.append(table)
     return replace(
@@ -120,6 +129,13 @@ def _advanced(
     )
     added, added_unit = _count_batch(stream, batch.domain, rows, settings)
     unit = lcm(stream.unit, added_unit)
+    n_rows = learned.counts[0].sum() / stream.unit + rows.weight / rows.unit
+    if n_rows * unit > MAX_TOTAL_WEIGHT:
+        raise ValueError(
+            f"This batch would bring the stream to {n_rows:.3g} rows, past the "
+            f"{MAX_TOTAL_WEIGHT / unit:.3g} that it can count exactly. Scale "
+            "sample_weight down."
+        )
     counts = [
         old * (unit // stream.unit) + new * (unit // added_unit)
         for old, new in zip(learned.counts, added, strict=True)

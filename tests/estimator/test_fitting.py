@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import NotFittedError
 
@@ -114,11 +115,11 @@ def test_a_cover_by_name_or_position():
 @pytest.mark.parametrize("supervised", [False, True])
 def test_required_and_forbidden_pairs(supervised):
     X, y = survey()
-    y = y if supervised else None
-    wanted, unwanted = frozenset(["age", "sex"]), frozenset(["V1", "T1"])
+    X, y = (X, y) if supervised else (X.join(y), None)
+    wanted, unwanted = frozenset(["age", "sex"]), frozenset(["V1", "V2"])
     free = shared_pairs(CompositionalModelEstimator().fit(X, y))
     assert (wanted in free, unwanted in free) == (False, True)
-    estimator = CompositionalModelEstimator(required=[(0, "sex")], forbidden=[(5, 6)])
+    estimator = CompositionalModelEstimator(required=[(0, "sex")], forbidden=[(5, 7)])
     bound = shared_pairs(estimator.fit(X, y))
     assert (wanted in bound, unwanted in bound) == (True, False)
 
@@ -158,6 +159,15 @@ def test_the_budget_warning_points_at_the_call(method):
 def test_n_jobs_reaches_the_rows(n_jobs, n_threads):
     estimator = CompositionalModelEstimator(n_jobs=n_jobs)
     assert fitting.read_training(estimator, *survey(), None).rows.n_jobs == n_threads
+
+
+def test_threads_stay_within_a_workers_share(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    read = delayed(fitting.read_training)
+    estimators = [CompositionalModelEstimator(n_jobs=n) for n in (1, 8)]
+    jobs = [read(estimator, *survey(), None) for estimator in estimators]
+    results = Parallel(2, prefer="threads")(jobs)
+    assert [training.rows.n_jobs for training in results] == [1, 2]
 
 
 def test_a_pickle_holds_no_rows():

@@ -125,6 +125,22 @@ def test_a_refused_batch_leaves_the_stream_as_it_was():
     assert estimator.model_.to_bytes() == whole.model_.to_bytes()
 
 
+def test_a_table_that_would_swell_is_refused():
+    estimator = CompositionalModelEstimator(cover=[range(8)], max_bits_ratio=np.inf)
+    estimator.partial_fit(np.full((20, 8), "a"))
+    batch = np.tile(np.arange(500)[:, None] % 50, 8).astype(str)
+    with pytest.raises(ValueError, match="New categories would give the marginal"):
+        estimator.partial_fit(batch)
+
+
+def test_counts_never_overflow():
+    X = [["a"], ["b"]]
+    estimator = CompositionalModelEstimator().partial_fit(X, sample_weight=2**50)
+    with pytest.raises(ValueError, match="count exactly"):
+        estimator.partial_fit(X, sample_weight=[0.2, 0.3])
+    assert estimator.partial_fit(X, sample_weight=2**40).bases_ == (2**51 + 2**41,)
+
+
 def test_the_cover_cannot_change_in_mid_stream():
     X, _ = survey()
     estimator = CompositionalModelEstimator().partial_fit(X)
