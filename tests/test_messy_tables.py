@@ -183,7 +183,7 @@ def test_many_states_and_classes_allocate_no_large_table():
     rng = np.random.default_rng(0)
     y = rng.integers(20, size=5000)
     X = (y[:, None] + rng.integers(8, size=(5000, 8))) % 20
-    model, peak = peak_memory(lambda: Estimator().fit(X, y))
+    model, peak = peak_memory(lambda: Estimator(categorical_features="all").fit(X, y))
     assert model.domain_.sizes == (20,) * 9
     assert peak < 100 * MEGABYTE
     assert np.mean(model.predict(X) == y) > 0.5

@@ -10,6 +10,17 @@ N_CANDIDATES = 256
 
 MAX_AUTO_BINS = 32
 
+FEW_VALUES = 24
+"""Most distinct numbers that can stay states of their own."""
+
+FEW_VALUES_WITH_CLASS = 12
+"""Past this many, numbers are offered to the class for cutting."""
+
+# A new bin adds cells to every table that its column joins, so each class in it is
+# charged well over the nat that one parameter costs. Naming the cut is charged lightly.
+_NATS_A_CLASS = 3
+_NAMING = 0.4
+
 
 def auto_bin_count(n_rows: float) -> int:
     """Return the number of even bins for a column when there is no class."""
@@ -53,6 +64,14 @@ def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:
         del cuts[start, stop]
         cuts |= {span: _best_cut(totals, *span) for span in ((start, cut), (cut, stop))}
 
+    if (
+        len(cuts) == 1
+        and not n_bins
+        and len(counts) <= min(FEW_VALUES, counts.sum() ** 0.5)
+    ):
+        # Few recurring values in which the class sees no order may well be codes.
+        return np.arange(len(counts))
+
     bounds = [0, *sorted(stop for _, stop in cuts)]
     rows = totals.sum(axis=1)
     while len(bounds) <= min(fewest, len(counts)):
@@ -71,8 +90,9 @@ def _best_cut(totals: np.ndarray, start: int, stop: int) -> tuple[float, int]:
     left = totals[start + 1 : stop + 1] - totals[start]
     losses = _log_loss(left) + _log_loss(whole - left)
     best = int(np.argmin(losses[:-1]))
-    # One nat for each new parameter, and the cost of naming the cut.
-    price = np.count_nonzero(whole) - 1 + np.log(stop - start)
+    price = _NATS_A_CLASS * (np.count_nonzero(whole) - 1) + _NAMING * np.log(
+        stop - start
+    )
     return losses[-1] - losses[best] - price, start + 1 + best
 
 

@@ -17,7 +17,7 @@ from sklearn_compmodel.columns.labels import (
     labels_of,
     sort_labels,
 )
-from sklearn_compmodel.columns.scales import FEW_VALUES, split_scale, warn_if_formatted
+from sklearn_compmodel.columns.scales import split_scale, warn_if_formatted
 from sklearn_compmodel.columns.settings import DEFAULT_MAX_CATEGORIES, ColumnSettings
 from sklearn_compmodel.columns.tally import Tally, thin
 
@@ -37,7 +37,7 @@ def decide(
     if measured is not None:
         points = measure(measured.values)
         scale = _scale(measured.values, points)
-        if keeps_values(len(points), measured.weights.sum(), scale, settings):
+        if keeps_values(len(points), measured.weights.sum(), scale, settings, has_y):
             words, ordered = tally, not len(words.values) and _all_numbers(tally)
         else:
             bins, ordered = _bins(thin(measured), scale, settings, has_y), True
@@ -68,10 +68,11 @@ def cut_by_class(
 
 
 def keeps_values(
-    n_values: int, n_rows: float, scale: str, settings: ColumnSettings
+    n_values: int, n_rows: float, scale: str, settings: ColumnSettings, has_y: bool
 ) -> bool:
     """Tell whether numbers are few enough, and recur enough, to need no bins."""
-    most = FEW_VALUES if isinstance(settings.n_bins, str) else settings.n_bins
+    few = cutting.FEW_VALUES_WITH_CLASS if has_y else cutting.FEW_VALUES
+    most = few if isinstance(settings.n_bins, str) else settings.n_bins
     if scale not in ("integer", "real") or n_values > min(
         most, settings.max_categories
     ):
@@ -113,7 +114,9 @@ def _fits(tally: Tally, most: int) -> bool:
     if len(tally.values) > most:
         return False
     n_used = np.count_nonzero(tally.rows)
-    return bool(n_used <= FEW_VALUES or n_used < _IDENTIFIER_SHARE * tally.rows.sum())
+    return bool(
+        n_used <= cutting.FEW_VALUES or n_used < _IDENTIFIER_SHARE * tally.rows.sum()
+    )
 
 
 def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:

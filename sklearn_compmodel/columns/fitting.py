@@ -75,7 +75,9 @@ def fit_columns(
     for start, block in table.blocks():
         if block.numbers is not None:
             out = codes[:, start : start + block.n_columns]
-            for j, states in _fit_in_bulk(block.numbers[rows], weights, settings, out):
+            for j, states in _fit_in_bulk(
+                block.numbers[rows], weights, settings, y is not None, out
+            ):
                 ordered = not categorical[start + j] and type(states[0]) is int
                 columns[start + j] = Column(table.names[start + j], states, ordered)
         for j in range(start, start + block.n_columns):
@@ -110,7 +112,11 @@ def count_slices(
 
 
 def _fit_in_bulk(
-    numbers: np.ndarray, weights: Weights, settings: ColumnSettings, out: np.ndarray
+    numbers: np.ndarray,
+    weights: Weights,
+    settings: ColumnSettings,
+    has_y: bool,
+    out: np.ndarray,
 ) -> Iterator[tuple[int, tuple[int, ...]]]:
     """Code the columns of a few small integers into ``out``, and yield their states."""
     small, is_small = small_integers(numbers)
@@ -124,7 +130,7 @@ def _fit_in_bulk(
     label = bool if numbers.dtype == bool else int
     for pattern in np.unique(present[is_small]).tolist():
         values = [value for value in range(N_SMALL_INTEGERS) if pattern >> value & 1]
-        if not keeps_values(len(values), n_rows, "integer", settings):
+        if not keeps_values(len(values), n_rows, "integer", settings, has_y):
             continue
         positions = np.searchsorted(values, np.arange(N_SMALL_INTEGERS)).astype(np.int8)
         states = tuple(map(label, values))

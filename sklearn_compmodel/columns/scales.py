@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_compmodel.columns.cutting import FEW_VALUES
 from sklearn_compmodel.columns.labels import (
     NUMERAL,
     is_number,
@@ -19,9 +20,6 @@ from sklearn_compmodel.columns.labels import (
     parse_number,
 )
 from sklearn_compmodel.columns.tally import Tally
-
-FEW_VALUES = 24
-"""Most distinct numbers that stay states of their own."""
 
 _MAX_WORD_SHARE = 0.25
 _LONG_CODE = 5

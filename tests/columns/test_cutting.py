@@ -34,6 +34,13 @@ def test_a_column_that_says_nothing_alone_keeps_some_bins():
     assert 3 <= column(rng.normal(size=500), rng.integers(2, size=500)).n_bins <= 6
 
 
+def test_a_short_scale_is_cut_only_where_the_class_sees_an_order():
+    x = np.arange(2000) % 20
+    assert column(x, np.arange(2000) // 1000).states == tuple(range(20))
+    assert column(x, x // 4).states[:2] == ("[0, 3]", "[4, 7]")
+    assert column(x % 12, x % 12 > 5).states == tuple(range(12))
+
+
 @pytest.mark.parametrize(
     "x",
     [
