@@ -109,7 +109,8 @@ def time_sampling(estimator: CompositionalModelEstimator, n_rows: int) -> list[f
     """Return each library's seconds for a frame of labels."""
     from pgmpy.sampling import BayesianModelSampling
 
-    generator = pyagrum.BNDatabaseGenerator(estimator.model_.to_pyagrum())
+    network = estimator.model_.to_pyagrum()  # the generator does not keep it alive
+    generator = pyagrum.BNDatabaseGenerator(network)
     sampler = BayesianModelSampling(estimator.model_.to_pgmpy())
     runs = side_by_side(
         {
@@ -136,7 +137,7 @@ def fallback_errors(model: CompositionalModel, rows: pd.DataFrame) -> list[float
 
 
 def run(data: Path, quick: bool) -> list[Table]:
-    n_queries, n_samples, n_rows = (20, 10_000, 200) if quick else (100, 50_000, 1000)
+    n_queries, n_samples, n_rows = (50, 10_000, 200) if quick else (100, 50_000, 1000)
     queries = Table(
         "One query",
         f"The mean of {n_queries} queries for a random variable given {N_EVIDENCE} "
@@ -152,8 +153,8 @@ def run(data: Path, quick: bool) -> list[Table]:
     )
     fallback = Table(
         "The fallback against the exact sum",
-        f"{n_rows:,} held-out rows with hidden cells are summed exactly, and again with "
-        "a cost limit of 0, which sends every row with anything to sum to the "
+        f"{n_rows:,} held-out rows with hidden cells are summed exactly, and again "
+        "with a cost limit of 0, which sends every row with anything to sum to the "
         "fallback. *Nats* is the mean absolute difference in a row's log-probability. "
         "*Distance* is the total variation between the two distributions of a hidden "
         "cell, and *same state* is how often their most probable states agree.",

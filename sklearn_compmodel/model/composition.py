@@ -12,11 +12,12 @@ import numpy as np
 from .. import coding
 from ..domain import Domain
 from ..tables import Marginal, smoothed_tables
-from . import export, queries
+from . import export
 from .arrays import Codes, Floats
 from .conditionals import Conditional, Table, split_into_conditionals
 from .distribution import Distribution, Names, shared_names
 from .filling import impute
+from .queries import ImpossibleEvidenceError, Queries
 from .rows import MAX_ROW_COST, RowInference
 from .sampling import draw_rows
 
@@ -152,6 +153,10 @@ class CompositionalModel:
         return self.row_inference(MAX_ROW_COST)
 
     @cached_property
+    def _queries(self) -> Queries:
+        return Queries(self._inference.log_tables, self.domain.sizes)
+
+    @cached_property
     def _tables(self) -> list[Table]:
         if self._is_stored:
             scopes = [marginal.variables for marginal in self._parts]
@@ -179,7 +184,7 @@ class CompositionalModel:
         Raises
         ------
         QueryTooCostlyError
-            If the work would take tables of more than 2**26 cells in all.
+            If the work would take tables of more than 2**25 cells in all.
         ValueError
             If a name or state is unknown, or the evidence has probability 0.
         """
@@ -187,7 +192,7 @@ class CompositionalModel:
         with self._evidence(given) as evidence:
             if both := [self.domain.names[v] for v in kept if v in evidence]:
                 raise ValueError(f"{both} cannot be both asked for and given.")
-            logs = self._log_joint(kept, evidence)
+            logs = self._queries.log_joint(kept, evidence)
         table = np.exp(logs - logs.max())
         return self._labelled(kept, table / table.sum())
 
@@ -204,9 +209,7 @@ class CompositionalModel:
         dict of str to label
         """
         with self._evidence(given) as evidence:
-            states = queries.most_probable_states(
-                self._inference.log_tables, self.domain.sizes, evidence
-            )
+            states = self._queries.most_probable(evidence)
         found = [(self.domain[v], state) for v, state in sorted(states.items())]
         return {variable.name: variable.states[state] for variable, state in found}
 
@@ -215,7 +218,7 @@ class CompositionalModel:
         holders: dict[int, set[int]] = {}
         for position, (variables, _) in enumerate(self._tables):
             earlier = [holders[v] for v in variables if v in holders]
-            if earlier and not set.intersection(*earlier):
+            if len(earlier) > 1 and not set.intersection(*earlier):
                 return False
             for variable in variables:
                 holders.setdefault(variable, set()).add(position)
@@ -335,13 +338,11 @@ class CompositionalModel:
         -------
         ndarray of shape (n, n_variables)
         """
-        sizes = self.domain.sizes
         with self._evidence(given) as evidence:
-            tables = self._inference.log_tables
-            chain = queries.conditioned_ancestors(tables, sizes, evidence)
+            chain = self._queries.conditioned_ancestors(evidence)
         settled = {variables[-1] for variables, _ in chain}.union(evidence)
         chain += [c[:2] for c in self.conditionals if c.variables[-1] not in settled]
-        return draw_rows(chain, sizes, evidence, n, rng)
+        return draw_rows(chain, self.domain.sizes, evidence, n, rng)
 
     def row_inference(self, limit: int) -> RowInference:
         """Return the tables laid out for rows of codes, under another cost limit.
@@ -360,10 +361,6 @@ class CompositionalModel:
 
     def _labelled(self, variables: Sequence[int], table: Floats) -> Distribution:
         return Distribution([self.domain.variables[v] for v in variables], table)
-
-    def _log_joint(self, kept: Sequence[int], evidence: queries.Evidence) -> Floats:
-        tables = self._inference.log_tables
-        return queries.log_joint(tables, self.domain.sizes, kept, evidence)
 
     def _positions(self, names: Any) -> list[int]:
         single = isinstance(names, str) or not isinstance(names, Iterable)
@@ -388,7 +385,7 @@ class CompositionalModel:
         }
         try:
             yield states
-        except queries.ImpossibleEvidenceError:
+        except ImpossibleEvidenceError:
             raise ValueError(
                 f"Cannot condition on {given}: its probability is 0."
             ) from None
@@ -402,7 +399,7 @@ class CompositionalModel:
             seen.update(variables)
             if (forbidden := table.sum(axis=new) == 0).any():
                 clashes = np.argwhere(
-                    forbidden & (self._log_joint(shared, {}) > -np.inf)
+                    forbidden & (self._queries.log_joint(shared, {}) > -np.inf)
                 )
                 if len(clashes):
                     cell = zip(

@@ -42,7 +42,7 @@ def scramble(keys: Keys, salt: NDArray[np.integer] | int) -> Keys:
     keys = keys + (np.atleast_1d(salt).astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
     keys = (keys ^ keys >> 30) * 0xBF58476D1CE4E5B9
     keys = (keys ^ keys >> 27) * 0x94D049BB133111EB
-    return keys ^ keys >> 31
+    return keys ^ keys >> np.uint64(31)
 
 
 def content_keys(codes: Codes) -> Keys:

@@ -2,32 +2,43 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
 from ..exceptions import QueryTooCostlyError
 
-MAX_QUERY_CELLS = 2**26
+MAX_QUERY_CELLS = 2**25
 """The most cells that the tables of one query may have together."""
 
 # Below this cost a second plan would take longer than it could save.
 _WORTH_REPLANNING = 2**16
+# With this many neighbours a variable is out of reach, and not worth pricing.
+_HUB = 64
 
 Graph = dict[int, set[int]]
 
 
 class Plan(NamedTuple):
-    """An order of elimination, and the cells of all tables that it builds."""
+    """An order of elimination.
 
-    order: list[int]
+    Attributes
+    ----------
+    neighbours : dict
+        The variables in turn, each with the others of the table that it builds.
+    cost : int
+        The cells of all those tables, and of the answer.
+    """
+
+    neighbours: Graph
     cost: int
 
 
 def plan_query(
-    scopes: Iterable[Collection[int]], kept: Sequence[int], sizes: Sequence[int]
+    scopes: Collection[Collection[int]], kept: Sequence[int], sizes: Sequence[int]
 ) -> Plan:
     """Plan to eliminate every variable of the scopes but the kept ones.
 
@@ -36,13 +47,11 @@ def plan_query(
     QueryTooCostlyError
         If no order is found within `MAX_QUERY_CELLS`.
     """
-    graph: Graph = {}
-    for scope in scopes:
-        for variable in scope:
-            graph.setdefault(variable, set()).update(scope)
+    size = sizes.__getitem__
 
     def cells(graph: Graph, variable: int) -> int:
-        return prod([sizes[v] for v in graph[variable]])
+        near = graph[variable]
+        return prod(map(size, near)) if len(near) < _HUB else len(near) << _HUB
 
     def new_links(graph: Graph, variable: int) -> int:
         if (n_cells := cells(graph, variable)) > MAX_QUERY_CELLS:
@@ -50,9 +59,10 @@ def plan_query(
         pairs = combinations(graph[variable], 2)
         return sum(sizes[a] * sizes[b] for a, b in pairs if b not in graph[a])
 
-    plan = _greedy_plan(graph, kept, sizes, cells)
+    plan = _greedy_plan(scopes, kept, size, cells)
     if plan.cost > _WORTH_REPLANNING:
-        plan = min(plan, _greedy_plan(graph, kept, sizes, new_links), key=_cost)
+        second = _greedy_plan(scopes, kept, size, new_links)
+        plan = second if second.cost < plan.cost else plan
     if plan.cost > MAX_QUERY_CELLS:
         raise QueryTooCostlyError(
             f"An exact answer would take tables of at least {_show(plan.cost)} cells; "
@@ -63,40 +73,37 @@ def plan_query(
     return plan
 
 
-def _cost(plan: Plan) -> int:
-    return plan.cost
-
-
 def _show(n: int) -> str:
     return f"{n:,}" if n < 2**64 else f"2**{n.bit_length() - 1}"
 
 
 def _greedy_plan(
-    graph: Graph,
+    scopes: Iterable[Collection[int]],
     kept: Sequence[int],
-    sizes: Sequence[int],
+    size: Callable[[int], int],
     price: Callable[[Graph, int], int],
 ) -> Plan:
     """Always eliminate the cheapest variable. Stop once past the limit."""
-    graph = {variable: set(near) for variable, near in graph.items()}
-    prices = {variable: price(graph, variable) for variable in graph.keys() - set(kept)}
-    heap = [(value, variable) for variable, value in prices.items()]
-    heapify(heap)
-    order, cost = [], prod(sizes[variable] for variable in kept)
+    graph: Graph = defaultdict(set)
+    for scope in scopes:
+        for variable in scope:
+            graph[variable].update(scope)
+    prices = {variable: price(graph, variable) for variable in graph.keys() - kept}
+    heap = sorted(zip(prices.values(), prices, strict=True))
+    neighbours, cost = {}, prod(map(size, kept))
     while prices and cost <= MAX_QUERY_CELLS:
         value, variable = heappop(heap)
         if prices.get(variable) != value:
             continue
         del prices[variable]
-        order.append(variable)
-        near = graph.pop(variable)
-        cost += prod([sizes[v] for v in near])
+        near = neighbours[variable] = graph.pop(variable)
+        cost += prod(map(size, near))
         near.remove(variable)
         for other in near:
             graph[other] |= near
             graph[other].remove(variable)
         for other in near:
-            if other in prices:
-                prices[other] = price(graph, other)
-                heappush(heap, (prices[other], other))
-    return Plan(order, cost)
+            if other in prices and (value := price(graph, other)) != prices[other]:
+                prices[other] = value
+                heappush(heap, (value, other))
+    return Plan(neighbours, cost)

@@ -1,8 +1,12 @@
-"""Exact answers for one set of evidence, by variable elimination in logarithms."""
+"""Exact answers for one set of evidence, by variable elimination in logarithms.
+
+Tables are small in most queries, so the number of Python calls decides the time.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -14,48 +18,15 @@ from .planning import plan_query
 Evidence = Mapping[int, int]
 """A state for each of some variables."""
 
-_FEW_CELLS = 1024
+Step = Callable[[list[int], Floats], Floats]
+"""Takes a bucket's variables and cells, and eliminates the first axis."""
+
+_FEW_CELLS = 256
+_ALL = slice(None)
 
 
 class ImpossibleEvidenceError(ValueError):
     """The evidence has probability 0."""
-
-
-def _ancestors(log_tables: Sequence[Table], variables: Iterable[int]) -> list[int]:
-    """Return the variables and all that they are conditioned on, however remotely."""
-    found = set(variables)
-    waiting = list(found)
-    while waiting:
-        for parent in log_tables[waiting.pop()][0]:
-            if parent not in found:
-                found.add(parent)
-                waiting.append(parent)
-    return sorted(found)
-
-
-def _observed(table: Table, evidence: Evidence) -> Table:
-    variables, logs = table
-    index = tuple([evidence.get(v, slice(None)) for v in variables])
-    return tuple([v for v in variables if v not in evidence]), logs[(*index, ...)]
-
-
-def _split_off(
-    tables: list[Table], kept: Iterable[int]
-) -> tuple[list[Table], list[Table]]:
-    """Separate the tables that are connected with some variables from the others."""
-    holders: dict[int, list[int]] = {}
-    for position, (variables, _) in enumerate(tables):
-        for variable in variables:
-            holders.setdefault(variable, []).append(position)
-    apart = dict(enumerate(tables))
-    connected = []
-    waiting = list(kept)
-    while waiting:
-        for position in holders.pop(waiting.pop(), ()):
-            if position in apart:
-                connected.append(apart.pop(position))
-                waiting += connected[-1][0]
-    return connected, list(apart.values())
 
 
 def _log_sum(logs: Floats) -> Floats:
@@ -63,86 +34,120 @@ def _log_sum(logs: Floats) -> Floats:
     return np.logaddexp.reduce(logs) if logs.size < _FEW_CELLS else log_sum(logs)
 
 
-def _eliminate(
-    tables: list[Table],
-    kept: Sequence[int],
-    sizes: Sequence[int],
-    reduce: Callable[[Floats], Floats],
-) -> Iterator[Table]:
-    """Yield each bucket, with the variable to eliminate first, then the kept table."""
-    order = plan_query([variables for variables, _ in tables], kept, sizes).order
-    ranked = [*order, *kept]
-    rank = {variable: position for position, variable in enumerate(ranked)}
-    buckets: list[list[tuple[list[int], Floats]]] = [[] for _ in range(len(order) + 1)]
+def _union(sets: Sequence[set[int]], positions: Iterable[int]) -> set[int]:
+    return set().union(*map(sets.__getitem__, positions))
 
-    def file(ranks: list[int], logs: Floats) -> None:
-        buckets[min([*ranks[:1], len(order)])].append((ranks, logs))
 
-    def product(axes: Sequence[int], members: list[tuple[list[int], Floats]]) -> Floats:
-        logs = np.zeros([sizes[ranked[axis]] for axis in axes])
-        for ranks, member in members:
-            logs += member[tuple([slice(None) if a in ranks else None for a in axes])]
-        members.clear()
+class Queries:
+    """Variable elimination over conditionals, of which table i is variable i's."""
+
+    def __init__(self, log_tables: Sequence[Table], sizes: Sequence[int]) -> None:
+        self._tables, self._sizes = log_tables, sizes
+        self._scopes = [set(variables) for variables, _ in log_tables]
+        self._holders: list[set[int]] = [set() for _ in sizes]
+        for table, scope in enumerate(self._scopes):
+            for variable in scope:
+                self._holders[variable].add(table)
+        self._has_zeros = any(logs.min() == -np.inf for _, logs in log_tables)
+
+    def log_joint(self, kept: Sequence[int], evidence: Evidence) -> Floats:
+        """Return log-probabilities of the kept variables, up to a constant."""
+        tables = self._ancestors([*kept, *evidence])
+        # Tables that the evidence cuts off matter only if they could rule it out.
+        if not self._has_zeros:
+            tables = self._connected(tables, kept, evidence)
+        return self._eliminate(tables, kept, evidence, lambda _, logs: _log_sum(logs))
+
+    def most_probable(self, evidence: Evidence) -> dict[int, int]:
+        """Return the most probable joint state of the other variables."""
+        choices = []
+
+        def step(variables: list[int], logs: Floats) -> Floats:
+            choices.append((variables, logs.argmax(axis=0)))
+            return logs.max(axis=0)
+
+        self._eliminate(range(len(self._sizes)), (), evidence, step)
+        states: dict[int, int] = {}
+        for (variable, *others), best in reversed(choices):
+            states[variable] = int(best[tuple(states[other] for other in others)])
+        return states
+
+    def conditioned_ancestors(self, evidence: Evidence) -> list[Table]:
+        """Return a chain of conditionals for the evidence's ancestors, given it.
+
+        The other variables keep their own conditionals.
+        """
+        chain: list[Table] = []
+
+        def step(variables: list[int], logs: Floats) -> Floats:
+            sums = _log_sum(logs)
+            child_last = np.moveaxis(normalised(logs, sums), 0, -1)
+            chain.append(((*variables[1:], variables[0]), child_last))
+            return sums
+
+        self._eliminate(self._ancestors(evidence), (), evidence, step)
+        return chain[::-1]
+
+    def _ancestors(self, variables: Iterable[int]) -> set[int]:
+        """Return variables and all that they are conditioned on, however remotely."""
+        found: set[int] = set()
+        new = set(variables)
+        while new:
+            found |= new
+            new = _union(self._scopes, new) - found
+        return found
+
+    def _connected(
+        self, tables: set[int], kept: Iterable[int], evidence: Evidence
+    ) -> set[int]:
+        """Return the tables that unknown variables link to the kept ones."""
+        apart, seen, new = set(tables), set(evidence), set(kept)
+        while new:
+            seen |= new
+            holders = _union(self._holders, new) & apart
+            apart -= holders
+            new = _union(self._scopes, holders) - seen
+        return tables - apart
+
+    def _eliminate(
+        self, tables: Iterable[int], kept: Sequence[int], evidence: Evidence, step: Step
+    ) -> Floats:
+        """Plan the elimination of all but the kept variables, then carry it out."""
+        known = set(evidence)
+        scopes = {table: self._scopes[table] - known for table in sorted(tables)}
+        plan = plan_query(scopes.values(), kept, self._sizes)
+
+        # With all axes in the order of elimination, tables line up by broadcasting.
+        rank = dict(zip([*plan.neighbours, *kept], count())).__getitem__
+        waiting: dict[int, list[Any]] = {variable: [] for variable in plan.neighbours}
+        final: list[Any] = []
+        for table, scope in scopes.items():
+            variables, logs = self._tables[table]
+            if len(scope) < len(variables):
+                logs = logs[tuple(map(evidence.get, variables, repeat(_ALL)))]
+                variables = tuple(filter(scope.__contains__, variables))
+            if len(scope) > 1:
+                axes = tuple(sorted(scope, key=rank))
+                variables, logs = axes, logs.transpose(*map(variables.index, axes))
+            members = waiting.get(variables[0], final) if scope else final
+            members.append((variables, logs))
+        for variable, near in plan.neighbours.items():
+            others = sorted(near, key=rank)
+            bucket = [variable, *others]
+            message = step(bucket, _product(bucket, waiting.pop(variable)))
+            members = waiting.get(others[0], final) if others else final
+            members.append((others, message))
+        logs = _product(kept, final)
+        if self._has_zeros and logs.max() == -np.inf:
+            raise ImpossibleEvidenceError
         return logs
 
-    for variables, logs in tables:
-        ranks = [rank[variable] for variable in variables]
-        axes = sorted(range(len(ranks)), key=ranks.__getitem__)
-        file(sorted(ranks), logs.transpose(axes))
-    for members in buckets[:-1]:
-        axes = sorted({axis for ranks, _ in members for axis in ranks})
-        logs = product(axes, members)
-        file(axes[1:], reduce(logs))
-        yield tuple([ranked[axis] for axis in axes]), logs
-    logs = product(range(len(order), len(ranked)), buckets[-1])
-    if logs.max() == -np.inf:
-        raise ImpossibleEvidenceError
-    yield tuple(kept), logs
 
-
-def log_joint(
-    log_tables: Sequence[Table],
-    sizes: Sequence[int],
-    kept: Sequence[int],
-    evidence: Evidence,
-) -> Floats:
-    """Return log-probabilities of the kept variables, up to a constant."""
-    needed = _ancestors(log_tables, [*kept, *evidence])
-    tables, apart = _split_off(
-        [_observed(log_tables[v], evidence) for v in needed], kept
-    )
-    # Tables that the evidence cuts off matter only if they could rule it out.
-    if evidence and any(logs.min() == -np.inf for _, logs in apart):
-        tables += apart
-    for _, logs in _eliminate(tables, kept, sizes, _log_sum):
-        pass
-    return logs
-
-
-def most_probable_states(
-    log_tables: Sequence[Table], sizes: Sequence[int], evidence: Evidence
-) -> dict[int, int]:
-    """Return the most probable joint state of the variables outside the evidence."""
-    tables = [_observed(table, evidence) for table in log_tables]
-    *buckets, _ = _eliminate(tables, (), sizes, np.maximum.reduce)
-    states: dict[int, int] = {}
-    for (variable, *others), logs in reversed(buckets):
-        index: Any = (slice(None), *(states[other] for other in others))
-        states[variable] = int(logs[index].argmax())
-    return states
-
-
-def conditioned_ancestors(
-    log_tables: Sequence[Table], sizes: Sequence[int], evidence: Evidence
-) -> list[Table]:
-    """Return a chain of conditionals for the evidence's ancestors, given the evidence.
-
-    The other variables keep their own conditionals. Each table has its child last.
-    """
-    needed = _ancestors(log_tables, evidence)
-    tables = [_observed(log_tables[variable], evidence) for variable in needed]
-    *buckets, _ = _eliminate(tables, (), sizes, _log_sum)
-    return [
-        ((*others, variable), np.moveaxis(normalised(logs, _log_sum(logs)), 0, -1))
-        for (variable, *others), logs in reversed(buckets)
-    ]
+def _product(axes: Sequence[int], members: list[Table]) -> Floats:
+    """Multiply tables whose variables all come in the order of the axes."""
+    total = None
+    for variables, logs in members:
+        if len(variables) < len(axes):
+            logs = logs[tuple([_ALL if axis in variables else None for axis in axes])]
+        total = logs if total is None else total + logs
+    return np.zeros(()) if total is None else total

@@ -54,7 +54,8 @@ def learn_with_gaps(
 
     `on_step` follows the last search, which is the one that the history records.
     """
-    data_bits = coding.data_bits(rows.sizes + rows.has_gaps, *rows.multiplicities())
+    n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
+    data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
     draws = _draws_per_slot(rows)
     model = _working_model(rows, settings, draws, data_bits)
     learned = learn(_completed(rows, model, draws, 0), settings, on_step, data_bits)

@@ -136,7 +136,7 @@ def test_a_decomposable_cover_is_planned_without_larger_tables():
         *combinations(range(18, 35), 2),
     ]
     plan = plan_query(scopes, [], [2] * 35)
-    assert sorted(plan.order) == list(range(35))
+    assert sorted(plan.neighbours) == list(range(35))
     assert plan.cost < 2 * 2**18 + 16
 
 
