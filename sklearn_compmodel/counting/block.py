@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
+from operator import mul
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,17 +43,21 @@ class CellNumbering:
         self.shapes = [tuple(sizes[v] for v in table) for table in tables]
         strides, n_cells = [], []
         for shape in self.shapes:
-            products = [1, *accumulate(reversed(shape), int.__mul__)]
+            products = [1, *accumulate(reversed(shape), mul)]
             n_cells.append(products.pop())
             strides.extend(reversed(products))
         self.offsets = np.array([0, *accumulate(n_cells)], dtype=np.intp)
+        # Only the variables that the tables hold are read.
+        places: dict[int, int] = {}
+        axes = [places.setdefault(v, len(places)) for table in tables for v in table]
+        self.variables = np.array(list(places), dtype=np.intp)
         self.strides = csr_array(
             (
                 np.array(strides, dtype=np.int32),
-                np.array([v for table in tables for v in table], dtype=np.int32),
+                np.array(axes, dtype=np.int32),
                 np.array([0, *accumulate(map(len, tables))], dtype=np.int32),
             ),
-            shape=(len(tables), len(sizes)),
+            shape=(len(tables), len(places)),
         )
 
     def __len__(self) -> int:
@@ -86,11 +92,26 @@ class Block:
             self._kept[build] = (args, result)
         return result
 
-    def indicator_matrix(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
-        """Return the (rows x indicators) matrix of zeros and ones."""
+    @cached_property
+    def weight(self) -> int:
+        """The sum of the weights."""
+        return int(self.weights.sum())
+
+    @cached_property
+    def unweighted(self) -> bool:
+        """Whether every weight is 1."""
+        return bool((self.weights == 1).all())
+
+    def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
+        """Return a (1 + indicators x rows) matrix: a row of ones, then zeros and ones."""
+        matches = np.ones((1 + len(columns), len(self.codes)), dtype=bool)
         states = columns.states.astype(self.codes.dtype)[:, None]
-        matches = self.codes.T[columns.variables] == states
-        return np.ascontiguousarray(matches.T).astype(dtype)
+        np.equal(self.codes.T[columns.variables], states, out=matches[1:])
+        return matches.astype(dtype, copy=False)
+
+    def indicators_by_row(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
+        """Return the transpose of `indicators`, with each row contiguous."""
+        return self.indicators(columns, bool).view(np.uint8).T.astype(dtype, order="C")
 
     def cell_numbers(
         self, numbering: CellNumbering, min_tables: int = 1
@@ -99,7 +120,7 @@ class Block:
 
         Cells are numbered from the first cell of the run.
         """
-        codes = self.codes.T.astype(np.int32, order="C")
+        codes = self.codes.T[numbering.variables].astype(np.int32, order="C")
         step = max(min_tables, _CHUNK_ENTRIES // max(1, len(self.codes)))
         for start in range(0, len(numbering), step):
             run = slice(start, min(start + step, len(numbering)))

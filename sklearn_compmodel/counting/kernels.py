@@ -10,6 +10,10 @@ from scipy.sparse import csc_array
 from .block import Block, CellNumbering, Indicators, Variables, exact_dtype
 from .rows import Rows
 
+# The cost of counting a row, and of looking for rows to skip, in indicator columns.
+_ROW_OVERHEAD = 30
+_SKIPPING_OVERHEAD = 40
+
 
 def group_sums(values: NDArray[Any], groups: NDArray[Any], n: int) -> NDArray[Any]:
     """Add the rows of a matrix into `n` groups, far faster than `np.add.at`."""
@@ -28,11 +32,10 @@ def count_tables(rows: Rows, tables: Sequence[Variables]) -> list[NDArray[np.int
 
 def _count_cells(block: Block, numbering: CellNumbering) -> NDArray[np.int64]:
     counts = np.empty(numbering.offsets[-1], dtype=np.int64)
-    unweighted = bool((block.weights == 1).all())
     weights = block.weights.astype(np.float64)
     for run, cells in block.cell_numbers(numbering):
         start, stop = numbering.offsets[[run.start, run.stop]]
-        tiled = None if unweighted else np.tile(weights, len(cells))
+        tiled = None if block.unweighted else np.tile(weights, len(cells))
         counts[start:stop] = np.bincount(cells.ravel(), tiled, minlength=stop - start)
     return counts
 
@@ -42,45 +45,55 @@ def count_extensions(
     tables: Sequence[Variables],
     columns: Indicators,
     commonest: NDArray[np.intp],
-) -> NDArray[np.int64]:
-    """Count the cells of every table against every indicator.
+    common_share: float,
+) -> tuple[list[NDArray[np.int64]], NDArray[np.signedinteger]]:
+    """Count the cells of every table, alone and against every indicator.
 
-    Returns a (cells x indicators) matrix, with the tables' cells one after another.
-    Rows in which a table's variables all have their `commonest` state are many,
-    so that cell is found by subtraction.
+    Returns the tables, and a (cells x 1 + indicators) matrix that starts with their
+    cells one after another. `common_share` is about how many of the rows have the
+    `commonest` state in all of a table's variables. If they are many, they are
+    skipped, and their cell is found by subtraction.
     """
+    dtype = np.int32 if rows.weight < 2**30 else np.int64
+    if common_share * (len(columns) + _ROW_OVERHEAD) < _SKIPPING_OVERHEAD:
+        numbering = CellNumbering(tables, rows.sizes)
+        counts = rows.total(_count_extensions, numbering, columns, None, dtype)
+        return numbering.split(counts[:, 0].astype(np.int64)), counts
     numbering = CellNumbering([(), *tables], rows.sizes)
-    skipped = numbering.offsets[:-1] + numbering.strides @ commonest
+    skipped = numbering.offsets[:-1] + numbering.strides @ commonest[numbering.variables]
     skipped[0] = -1
-    counts = rows.total(_count_extensions, numbering, columns, skipped)
+    counts = rows.total(_count_extensions, numbering, columns, skipped, dtype)
     table_of_cell = np.repeat(np.arange(len(numbering)), np.diff(numbering.offsets))
     counted = group_sums(counts, table_of_cell, len(numbering))
     counts[skipped[1:]] = counted[0] - counted[1:]
-    return counts[1:]
+    return numbering.split(counts[:, 0].astype(np.int64))[1:], counts[1:]
 
 
 def _count_extensions(
     block: Block,
     numbering: CellNumbering,
     columns: Indicators,
-    skipped: NDArray[np.intp],
-) -> NDArray[np.int64]:
-    weight = int(block.weights.sum())
-    dtype = np.uint16 if weight < 2**16 else exact_dtype(weight)
-    indicators = block.kept(Block.indicator_matrix, columns, dtype)
+    skipped: NDArray[np.intp] | None,
+    result_dtype: type,
+) -> NDArray[np.signedinteger]:
+    dtype = np.uint16 if block.weight < 2**16 else exact_dtype(block.weight)
+    indicators = block.kept(Block.indicators_by_row, columns, dtype)
     weights = block.weights.astype(dtype)
-    counts = np.empty((numbering.offsets[-1], len(columns)), dtype=np.int64)
-    starts = np.zeros(len(weights) + 1, dtype=np.int32)
+    counts = np.empty((numbering.offsets[-1], 1 + len(columns)), dtype=result_dtype)
     for run, cells in block.cell_numbers(numbering):
         start, stop = numbering.offsets[[run.start, run.stop]]
-        counted = cells != (skipped[run] - start).astype(np.int32)[:, None]
-        per_row = counted.sum(axis=0, dtype=np.int32)
-        np.cumsum(per_row, out=starts[1:])
-        cell_of_entry = np.compress(counted.T.ravel(), cells.T.ravel())
-        membership = csc_array(
-            (np.repeat(weights, per_row), cell_of_entry, starts),
-            shape=(stop - start, len(weights)),
-        )
+        entries = cells.T.ravel()
+        if skipped is None:
+            per_row = np.int32(len(cells))
+            starts = np.arange(0, cells.size + 1, len(cells), dtype=np.int32)
+        else:
+            counted = cells != (skipped[run] - start).astype(np.int32)[:, None]
+            per_row = counted.sum(axis=0, dtype=np.int32)
+            starts = np.zeros(len(weights) + 1, dtype=np.int32)
+            np.cumsum(per_row, out=starts[1:])
+            entries = entries.compress(counted.T.ravel())
+        data = np.ones(len(entries), dtype) if block.unweighted else weights.repeat(per_row)
+        membership = csc_array((data, entries, starts), shape=(stop - start, len(weights)))
         counts[start:stop] = membership @ indicators
     return counts
 
@@ -109,16 +122,14 @@ def _sum_against_indicators(
     columns: Indicators,
     n_columns: int,
 ) -> NDArray[np.float64]:
-    dtype = exact_dtype(float(np.abs(values).max()) * int(block.weights.sum()))
-    indicators = block.kept(Block.indicator_matrix, columns, dtype)[:, :n_columns]
+    dtype = exact_dtype(float(np.abs(values).max()) * block.weight)
+    indicators = block.kept(Block.indicators, columns, dtype)[: 1 + n_columns].T
     weights = block.weights.astype(dtype)
-    unweighted = bool((block.weights == 1).all())
     values = values.astype(dtype, copy=False)
     sums = np.empty((len(values), len(numbering), 1 + n_columns))
     for run, cells in block.cell_numbers(numbering, min_tables=min(n_columns, 256)):
         found = values[:, numbering.offsets[run.start] :].take(cells, axis=1)
-        if not unweighted:
+        if not block.unweighted:
             found *= weights
-        sums[:, run, 0] = found.sum(axis=2)
-        sums[:, run, 1:] = found @ indicators
+        sums[:, run] = found @ indicators
     return sums

@@ -1,93 +1,97 @@
 """Hill climbing by add, remove and reverse moves, many in each round over the rows."""
 
 from collections.abc import Iterator
-from heapq import heapify, heappop, heapreplace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..counting import count_tables
-from .gains import Gains
+from .criteria import Floats
+from .gains import Appraiser
 from .graph import Graph
+from .ordering import strongest_first
 from .settings import Variables
 from .workspace import Workspace
 import os
-
-_PATIENCE = float(os.environ.get("THETA", 0.3))
-
+# A family that has just changed may offer a better move in the next round, so moves
+# with less than this share of the round's best gain wait.
+_PATIENCE = float(os.environ.get("THETA", 0.1))
+_ADDS_PER_FAMILY = 3
 _SMALLEST_GAIN = 1e-6
 
 
 class Move(NamedTuple):
     """A change to the link between a child and another variable."""
 
-    kind: str
     gain: float
+    kind: str
     other: int
     child: int
 
 
-class Ancestry:
+class _Ancestry:
     """Tests moves for cycles, with each variable's ancestors as bits of an integer."""
 
     def __init__(self, graph: Graph) -> None:
-        self.parents = list(graph.parents)
-        self.ancestors = [0] * len(graph)
+        self._parents = graph.parents
+        self._ancestors = [0] * len(graph)
         for child in graph.order():
-            for parent in self.parents[child]:
-                self.ancestors[child] |= self.ancestors[parent] | 1 << parent
+            for parent in graph.parents[child]:
+                self._ancestors[child] |= self._ancestors[parent] | 1 << parent
+
+    def descendants(self) -> NDArray[np.bool_]:
+        """Return a matrix whose rows mark the descendants of each variable."""
+        n = len(self._ancestors)
+        packed = b"".join(a.to_bytes((n + 7) // 8, "little") for a in self._ancestors)
+        rows = np.frombuffer(packed, dtype=np.uint8).reshape(n, -1)
+        return np.unpackbits(rows, axis=1, count=n, bitorder="little").view(bool).T
 
     def allows(self, move: Move) -> bool:
         if move.kind == "add":
-            return not self.ancestors[move.other] >> move.child & 1
+            return not self._ancestors[move.other] >> move.child & 1
         return move.kind == "remove" or not any(
-            self.ancestors[parent] >> move.other & 1
-            for parent in self.parents[move.child]
+            self._ancestors[parent] >> move.other & 1
+            for parent in self._parents[move.child]
             if parent != move.other
         )
 
     def record(self, move: Move) -> None:
-        """Note a new link. Old ones stay, so any of the moves may still be rejected."""
+        """Note a new link. Old ones stay, since any of the moves may yet be rejected."""
         if move.kind == "remove":
             return
         parent, child = move.other, move.child
         if move.kind == "reverse":
             parent, child = child, parent
-        gained = self.ancestors[parent] | 1 << parent
-        if gained & ~self.ancestors[child]:
-            self.ancestors[child] |= gained
-            for variable, ancestors in enumerate(self.ancestors):
-                if ancestors >> child & 1:
-                    self.ancestors[variable] = ancestors | gained
+        gained, bit = self._ancestors[parent] | 1 << parent, 1 << child
+        if gained & ~self._ancestors[child]:
+            self._ancestors = [a | gained if a & bit else a for a in self._ancestors]
+            self._ancestors[child] |= gained
 
 
 def climb(workspace: Workspace, max_cells: int) -> None:
-    """Change links until no move gains, or the bits allow none."""
+    """Start from the best tree, and change links until none gains or fits the bits."""
     graph = workspace.graph
-    gains = Gains(workspace, max_cells)
-    changed = list(range(len(graph)))
+    appraiser = Appraiser(workspace, max_cells)
+    _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
+    # Variables whose best move was too dear.
     full: set[int] = set()
-    while True:
-        if changed:
-            gains.refresh(changed)
-        moves = list(_compatible_moves(graph, gains.matrix, full))
-        if not moves:
-            return
+    moves = _tree_moves(graph, gains) if not int(os.environ.get("NOTREE", 0)) else []
+    while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]
-        tables = count_tables(workspace.rows, families)
-        priced = iter(workspace.ledger.price(families, tables))
-        changed = []
+        tables, new_gains = appraiser.appraise(families)
+        outcomes = zip(workspace.ledger.price(families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
-            entries = list(islice(priced, len(result)))
+            entries, rows = zip(*islice(outcomes, len(result)), strict=True)
+            children = [family[-1] for family in result]
             if not _keeps_structure(graph, move):
                 continue
-            children = [family[-1] for family in result]
             if workspace.attempt(move.kind, move.gain, entries):
-                changed.extend(children)
+                gains[children] = rows
             else:
                 full.update(children)
+        moves = []
 
 
 def _families_after(graph: Graph, move: Move) -> list[Variables]:
@@ -109,60 +113,67 @@ def _keeps_structure(graph: Graph, move: Move) -> bool:
     return graph.can_unlink(move.other, move.child)
 
 
-def _moves_of(graph: Graph, gains: np.ndarray, child: int) -> Iterator[Move]:
-    """Yield the moves that gain by changing a variable's parents, best first."""
-    parents, row = graph.parents[child], gains[child].copy()
-    kinds = {}
-    for parent in parents:
-        # A parent's own gain from this child is that of adding it.
-        reverses = gains[parent, child] > 0 and not graph.decomposable
-        kinds[parent] = "reverse" if reverses else "remove"
-        row[parent] += gains[parent, child] if reverses else 0
-    gaining = np.flatnonzero(row > _SMALLEST_GAIN)
-    for other in gaining[np.argsort(-row[gaining], kind="stable")].tolist():
-        yield Move(kinds.get(other, "add"), float(row[other]), other, child)
-    # In case a cycle rules their reversal out.
-    for parent, kind in kinds.items():
-        if kind == "reverse" and gains[child, parent] > _SMALLEST_GAIN:
-            yield Move("remove", float(gains[child, parent]), parent, child)
+def _tree_moves(graph: Graph, gains: Floats) -> list[Move]:
+    """Link each variable without parents to its best predecessor, best links first."""
+    rank = np.argsort(strongest_first(graph, enumerate(gains)))
+    earlier = np.where(rank < rank[:, None], gains, -np.inf)
+    moves = [
+        Move(float(earlier[child, other]), "add", other, child)
+        for child, other in enumerate(earlier.argmax(axis=1).tolist())
+        if earlier[child, other] > _SMALLEST_GAIN and not graph.parents[child]
+    ]
+    return sorted(moves, reverse=True)
 
 
-def _compatible_moves(
-    graph: Graph, gains: np.ndarray, full: set[int]
-) -> Iterator[Move]:
-    """Yield the best moves that change no family twice and make no cycle.
+def _candidates(
+    graph: Graph, gains: Floats, descendants: NDArray[np.bool_]
+) -> list[Move]:
+    """List the moves that gain, with only the best few additions to each family."""
+    children = np.repeat(np.arange(len(graph)), list(map(len, graph.parents)))
+    parents = np.array([p for parents in graph.parents for p in parents], dtype=int)
+    additions = np.where(descendants, -np.inf, gains)
+    additions[children, parents] = -np.inf
+    if graph.decomposable:
+        for child, row in enumerate(additions):
+            row[~graph.may_join(graph.family(child))] = -np.inf
+    removals = gains[children, parents]
+    options = [
+        ("remove", removals, parents, children),
+        ("reverse", removals + gains[parents, children], parents, children),
+    ]
+    everyone = np.arange(len(graph))
+    for _ in range(_ADDS_PER_FAMILY):
+        best = additions.argmax(axis=1)
+        options.append(("add", additions[everyone, best], best, everyone))
+        additions[everyone, best] = -np.inf
+    return [
+        Move(gain, kind, other, child)
+        for kind, *columns in options
+        for gain, other, child in zip(
+            *(column[columns[0] > _SMALLEST_GAIN].tolist() for column in columns),
+            strict=True,
+        )
+    ]
 
-    A family that has just changed may offer a better move in the next round, so moves
-    far weaker than the round's best wait.
-    """
-    ancestry = Ancestry(graph)
-    queue = []
-    for child in range(len(graph)):
-        moves = _moves_of(graph, gains, child)
-        if (move := next(moves, None)) is not None:
-            queue.append((-move.gain, child, move, moves))
-    heapify(queue)
-    busy = set(full)
-    threshold = None
-    while queue:
-        _, child, move, moves = queue[0]
-        if threshold is not None and move.gain < threshold:
+
+def _compatible_moves(graph: Graph, gains: Floats, full: set[int]) -> Iterator[Move]:
+    """Yield the best moves that change no family twice and make no cycle."""
+    ancestry = _Ancestry(graph)
+    busy: set[int] = set()
+    threshold = 0.0
+    for move in sorted(_candidates(graph, gains, ancestry.descendants()), reverse=True):
+        if move.gain < threshold:
             return
-        touched = {child, move.other} if move.kind == "reverse" else {child}
-        if child in busy:
-            heappop(queue)
-        elif touched & full or not (
-            ancestry.allows(move) and _keeps_structure(graph, move)
+        touched = {move.child, move.other} if move.kind == "reverse" else {move.child}
+        if (
+            touched <= busy
+            or touched & full
+            or not (ancestry.allows(move) and _keeps_structure(graph, move))
         ):
-            if (move := next(moves, None)) is None:
-                heappop(queue)
-            else:
-                heapreplace(queue, (-move.gain, child, move, moves))
-        else:
-            heappop(queue)
-            if not touched & busy:
-                if threshold is None:
-                    threshold = _PATIENCE * move.gain
-                busy |= touched
-                ancestry.record(move)
-                yield move
+            continue
+        # If a reversal must wait for one of its ends, the other waits with it.
+        if not touched & busy:
+            threshold = threshold or _PATIENCE * move.gain
+            ancestry.record(move)
+            yield move
+        busy |= touched

@@ -1,7 +1,7 @@
 """What the search maximises, worked out from count tables."""
 
 from collections.abc import Sequence
-from math import log
+from math import log, prod
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,7 @@ import os
 LINK = float(os.environ.get("LINK", 1))
 DLINK = float(os.environ.get("DLINK", 0.8))
 DDF = float(os.environ.get("DDF", 1.0))
-_LOOKUP_LIMIT = 2**18
-_STEPS = int(
-    os.environ.get("STEPS", 2)
-)  # The Dirichlet prior puts 1 / _STEPS of a row in each cell.
+_LOOKUP_LIMIT = 2**17
 
 
 class Criterion:
@@ -61,21 +58,27 @@ class Criterion:
 
         The families' cells come one after another, each with its child last.
         """
-        widths = np.array([shape[-1] for shape in shapes])
-        n_contexts = np.array([np.prod(shape[:-1], dtype=int) for shape in shapes])
-        family = np.repeat(np.arange(len(shapes)), n_contexts)
-        context = np.repeat(np.arange(len(family)), widths[family])
+        widths, family, context = _layout(shapes)
         totals = group_sums(counts, context, len(family))
-        scores = group_sums(self.cell_scores(counts), context, len(family))
-        scores -= self.context_scores(totals, widths[family, None])
-        return group_sums(scores, family, len(shapes))
+        cells = group_sums(self.cell_scores(counts), family[context], len(shapes))
+        contexts = self.context_scores(totals, widths[:, None])
+        return cells - group_sums(contexts, family, len(shapes))
 
     def table_scores(self, tables: Sequence[NDArray[np.int64]]) -> Floats:
         """Score whole tables."""
-        if not tables:
-            return np.empty(0)
+        widths, family, context = _layout([table.shape for table in tables])
         counts = np.concatenate([table.ravel() for table in tables])
-        return self.family_scores(counts[:, None], [t.shape for t in tables])[:, 0]
+        totals = np.add.reduceat(counts, widths.cumsum() - widths)
+        cells = np.bincount(family[context], self.cell_scores(counts))
+        return cells - np.bincount(family, self.context_scores(totals, widths))
+
+
+def _layout(shapes: Sequence[tuple[int, ...]]) -> tuple[NDArray[np.int32], ...]:
+    """Return each context's number of cells and its family, and each cell's context."""
+    n_contexts = [prod(shape[:-1]) for shape in shapes]
+    family = np.arange(len(shapes), dtype=np.int32).repeat(n_contexts)
+    widths = np.array([shape[-1] for shape in shapes], dtype=np.int32)[family]
+    return widths, family, np.arange(len(family), dtype=np.int32).repeat(widths)
 
 
 class PredictiveCriterion(Criterion):
@@ -85,27 +88,24 @@ class PredictiveCriterion(Criterion):
         super().__init__(unit)
         self.link_cost = LINK * log(len(sizes))
         self._log_n = log(len(sizes))
-        self._lookup = None
-        if unit == 1 and weight * _STEPS < _LOOKUP_LIMIT:
-            self._lookup = gammaln(np.arange(weight * _STEPS + max(sizes) + 1) / _STEPS)
-
-    def _log_rising(self, counts: NDArray[Any], n_cells: NDArray[Any] | int) -> Floats:
-        prior = np.divide(n_cells, _STEPS)
-        if self._lookup is None:
-            return gammaln(counts / self.unit + prior) - gammaln(prior)
-        positions = counts * _STEPS
-        positions += n_cells
-        terms = self._lookup.take(positions)
-        terms -= self._lookup[n_cells]
-        return terms
+        self._log_gammas = None
+        if unit == 1 and weight < _LOOKUP_LIMIT:
+            self._log_gammas = gammaln(np.arange(2 * weight + max(sizes) + 1) / 2)
+            self._cell_scores = self._log_gammas[1::2] - self._log_gammas[1]
 
     def cell_scores(self, counts: NDArray[Any]) -> Floats:
         """Return each cell's term."""
-        return self._log_rising(counts, 1)
+        if self._log_gammas is None:
+            return self.context_scores(counts, np.array(1))
+        return self._cell_scores.take(counts)
 
     def context_scores(self, counts: NDArray[Any], n_states: NDArray[Any]) -> Floats:
-        """Return the term of each state of the parents."""
-        return self._log_rising(counts, n_states)
+        """Return the term of each state of the parents, with half a row in each cell."""
+        if self._log_gammas is None:
+            return gammaln(counts / self.unit + n_states / 2) - gammaln(n_states / 2)
+        terms = self._log_gammas.take(2 * counts + n_states)
+        terms -= self._log_gammas[n_states]
+        return terms
 
     def fit(self, table: NDArray[Any], smoothed: Conditional) -> float:
         """Return the score of a table whose smoothed form is known."""

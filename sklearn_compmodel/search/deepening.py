@@ -5,19 +5,27 @@ its main effect alone.
 """
 
 from collections.abc import Sequence
-from heapq import heappop, heappush
 
 import numpy as np
 
 from ..counting import count_tables
 from ..tables import Conditional
+from .ordering import strongest_first
 from .screening import Screen
 from .workspace import Workspace
 import os
 
 _SHORTLIST = int(os.environ.get("SHORT", 1))
 _PROMISE = float(os.environ.get("PROMISE", 0.5))
-_NEIGHBOURS = 16
+
+
+DC = float(os.environ.get("DC", .5))
+DMAX = int(os.environ.get("DMAX", 4096))
+
+
+def deepening_cells(workspace: Workspace) -> int:
+    """Return the largest table that a parent's main effect may be worth."""
+    return int(min(max(DC * workspace.n_rows, 64), DMAX))
 
 
 def _current(workspace: Workspace) -> list[Conditional]:
@@ -25,36 +33,12 @@ def _current(workspace: Workspace) -> list[Conditional]:
 
 
 def association_order(workspace: Workspace) -> list[int]:
-    """Order variables so that each follows the one it depends on most, as Prim would."""
+    """Order the variables by the strength of their pairwise dependence."""
     graph = workspace.graph
     varying = np.flatnonzero(graph.sizes > 1).tolist()
-    links: list[list[tuple[float, int]]] = [[] for _ in range(len(graph))]
     screen = Screen(workspace, range(len(graph)))
-    totals = np.zeros(len(graph))
-    n_kept = min(_NEIGHBOURS, len(graph) - 1)
-    for child, scores in screen.scores(
-        varying, _current(workspace), earlier_only=False
-    ):
-        scores[child] = 0
-        totals[child] = scores.sum()
-        for other in np.argpartition(-scores, n_kept)[:n_kept].tolist():
-            links[child].append((-scores[other], other))
-            links[other].append((-scores[other], child))
-
-    # Required links come first, so that they point forward.
-    linked = [variable for variable in graph.order() if graph.neighbours[variable]]
-    frontier = [(-np.inf, at, variable) for at, variable in enumerate(linked)]
-    roots = np.argsort(-totals, kind="stable").tolist()
-    frontier += [(np.inf, at, variable) for at, variable in enumerate(roots)]
-    placed: dict[int, None] = {}
-    while frontier:
-        variable = heappop(frontier)[-1]
-        if variable not in placed:
-            placed[variable] = None
-            for weakness, other in links[variable]:
-                if other not in placed:
-                    heappush(frontier, (weakness, other, other))
-    return list(placed)
+    scores = screen.scores(varying, _current(workspace), earlier_only=False)
+    return strongest_first(graph, scores)
 
 
 def deepen(
@@ -66,12 +50,15 @@ def deepen(
 ) -> None:
     """Give each variable further parents from earlier in the order, while they pay."""
     graph, criterion, ledger = workspace.graph, workspace.criterion, workspace.ledger
-    screen = Screen(workspace, order)
-    conditionals = _current(workspace)
     growing = list(order if children is None else children)
+    if not growing:
+        return
+    screen = Screen(workspace, order)
+    tables = [ledger.entries[child].counts for child in growing]
+    conditionals = dict(zip(growing, workspace.smoothed(tables), strict=True))
     for _ in range(max_rounds):
         allowed = {
-            child: graph.admissible(graph.family(child), max_cells) for child in growing
+            child: graph.may_join(graph.family(child), max_cells) for child in growing
         }
         growing = [child for child in growing if allowed[child].any()]
         if not growing:
@@ -82,8 +69,6 @@ def deepen(
                 (graph.sizes - 1) * (graph.sizes[child] - 1)
             )
             promise = np.where(allowed[child], scores - _PROMISE * cost, -np.inf)
-            if (joinable := graph.joinable(graph.parents[child])) is not None:
-                promise[~np.isin(np.arange(len(graph)), list(joinable))] = -np.inf
             for _ in range(_SHORTLIST):
                 other = int(promise.argmax())
                 if promise[other] <= 0:

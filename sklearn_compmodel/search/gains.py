@@ -1,95 +1,101 @@
-"""The cached gain of adding any parent to any family, or removing one."""
+"""The gain of adding any parent to a family, or removing one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..counting import count_extensions, count_tables, group_sums
+from ..counting import Indicators, count_extensions, count_tables
+from .criteria import Floats
+from .ledger import Counts
+from .settings import Variables
 from .workspace import WATCHED_STATES, Workspace, in_batches
+import os
+MAXP = int(os.environ.get("MAXP", 4))
 
 
-class Gains:
-    """`matrix[child, other]` is the gain of making `other` a parent, or unmaking it.
-
-    Moves that the limits rule out have a gain of minus infinity.
-    """
+class Appraiser:
+    """Counts families against every other variable, and scores the results."""
 
     def __init__(self, workspace: Workspace, max_cells: int) -> None:
         self._workspace = workspace
         self._max_cells = max_cells
         sizes = workspace.graph.sizes
-        self.matrix = np.full((len(sizes), len(sizes)), -np.inf)
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
-        self._columns = workspace.indicators(np.flatnonzero(~self._is_large).tolist())
-        self._commonest = np.array([states[0] for states in workspace.ranked_states])
+        small = np.flatnonzero(~self._is_large & (sizes > 1))
+        self._small = small[np.argsort(-sizes[small], kind="stable")]
+        # Columns go by rank of state, and then by variable, largest first. So each
+        # run of columns belongs to the first few variables, and slices add them up.
+        self._runs = [
+            int((sizes[small] > rank).sum()) for rank in range(1, WATCHED_STATES)
+        ]
+        self._runs = [n for n in self._runs if n]
+        ranked = workspace.ranked_states
+        pairs = [
+            (variable, ranked[variable][rank])
+            for rank, n in enumerate(self._runs, start=1)
+            for variable in self._small[:n].tolist()
+        ]
+        self._columns = Indicators(*np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
+        self._commonest = np.array([states[0] for states in ranked])
 
-    def refresh(self, children: Sequence[int]) -> None:
-        """Recount the families that have changed."""
+    def appraise(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
+        """Return the families' tables, and (families x variables) gains.
+
+        A gain is that of making the variable a parent or, if it is one, of unmaking
+        it. It is minus infinity where the limits rule the move out.
+        """
         work = self._workspace
         graph, criterion = work.graph, work.criterion
-        scores = np.full((len(children), len(graph)), -np.inf)
-        allowed = np.array(
-            [
-                graph.admissible(graph.family(child), self._max_cells)
-                for child in children
-            ]
-        )
-        growing = np.flatnonzero((allowed & ~self._is_large).any(axis=1))
-        for batch in self._batches([(at, children[at]) for at in growing]):
-            scores[[at for at, _ in batch]] = self._extension_scores(
-                [child for _, child in batch]
-            )
-        for batch in self._batches_of_large(children, allowed):
-            families = [
-                (*graph.parents[children[at]], other, children[at])
-                for at, other in batch
-            ]
-            scores[tuple(zip(*batch, strict=True))] = criterion.table_scores(
-                count_tables(work.rows, families)
+        allowed = np.array([graph.admissible(f, self._max_cells if len(f) <= MAXP else 0) for f in families])
+        scores = np.full(allowed.shape, -np.inf)
+        extends = (allowed & ~self._is_large).any(axis=1)
+        closed = np.flatnonzero(~extends).tolist()
+        counted = dict(zip(closed, count_tables(work.rows, [families[at] for at in closed]), strict=True))
+        growing = np.flatnonzero(extends).tolist()
+        entries = [graph.n_cells(families[at]) * len(self._columns) for at in growing]
+        for batch in in_batches(growing, entries):
+            found, by_variable = self._extend([families[at] for at in batch])
+            scores[np.ix_(batch, self._small)] = by_variable
+            counted.update(zip(batch, found, strict=True))
+        tables = [counted[at] for at in range(len(families))]
+
+        large = np.argwhere(allowed & self._is_large).tolist()
+        entries = [tables[at].size * graph.sizes[other] for at, other in large]
+        for pairs in in_batches(large, entries):
+            grown = [(other, *families[at]) for at, other in pairs]
+            scores[tuple(np.transpose(pairs))] = criterion.table_scores(
+                count_tables(work.rows, grown)
             )
         scores[~allowed] = -np.inf
         scores -= criterion.link_cost
 
-        tables = [work.ledger.entries[child].counts for child in children]
-        links = [
-            (at, parent)
-            for at, child in enumerate(children)
-            for parent in graph.parents[child]
-        ]
-        reduced = [
-            table.sum(axis) for table in tables for axis in range(table.ndim - 1)
-        ]
-        current, without = np.split(
-            criterion.table_scores(tables + reduced), [len(tables)]
+        reduced = [t.sum(axis) for t in tables for axis in range(t.ndim - 1)]
+        current = criterion.table_scores(tables + reduced)
+        rows = [at for at, family in enumerate(families) for _ in family[:-1]]
+        parents = [parent for family in families for parent in family[:-1]]
+        scores[rows, parents] = current[len(tables) :] + criterion.link_cost
+        return tables, scores - current[: len(tables), None]
+
+    def _extend(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
+        """Return the families' tables, and their scores with each small variable."""
+        work, n = self._workspace, len(self._small)
+        common_shares = [prod(work.commonest_shares[v] for v in f) for f in families]
+        tables, counts = count_extensions(
+            work.rows, families, self._columns, self._commonest, np.mean(common_shares)
         )
-        if links:
-            scores[tuple(zip(*links, strict=True))] = without + criterion.link_cost
-        self.matrix[children] = scores - current[:, None]
-
-    def _extension_scores(self, children: list[int]) -> np.ndarray:
-        work = self._workspace
-        entries = [work.ledger.entries[child] for child in children]
-        families = [entry.family for entry in entries]
-        watched = count_extensions(work.rows, families, self._columns, self._commonest)
-        n, owners = len(work.graph), self._columns.variables
-        totals = np.concatenate([entry.counts.ravel() for entry in entries])
-        commonest = totals[:, None] - group_sums(watched.T, owners, n).T
-        shapes = [entry.counts.shape for entry in entries]
-        scores = work.criterion.family_scores(np.hstack([watched, commonest]), shapes)
-        return group_sums(scores.T, np.concatenate([owners, np.arange(n)]), n).T
-
-    def _batches(self, items: list[tuple[int, int]]) -> Iterator[list[tuple[int, int]]]:
-        width = len(self._columns) + len(self.matrix)
-        entries = self._workspace.ledger.entries
-        return in_batches(items, [entries[child].counts.size * width for _, child in items])
-
-    def _batches_of_large(
-        self, children: Sequence[int], allowed: np.ndarray
-    ) -> Iterator[list[tuple[int, int]]]:
-        items = list(map(tuple, np.argwhere(allowed & self._is_large).tolist()))
-        entries, sizes = self._workspace.ledger.entries, self._workspace.graph.sizes
-        return in_batches(
-            items,
-            [entries[children[at]].counts.size * sizes[other] for at, other in items],
+        rest = counts[:, :1] - self._by_variable(counts[:, 1:])
+        scores = work.criterion.family_scores(
+            np.hstack([rest, counts[:, 1:]]), [table.shape for table in tables]
         )
+        return tables, scores[:, :n] + self._by_variable(scores[:, n:])
+
+    def _by_variable(self, by_column: NDArray) -> NDArray:
+        start = len(self._small)
+        sums = by_column[:, :start].copy()
+        for n in self._runs[1:]:
+            sums[:, :n] += by_column[:, start : start + n]
+            start += n
+        return sums

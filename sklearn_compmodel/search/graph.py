@@ -21,7 +21,10 @@ class Graph:
     """
 
     def __init__(self, sizes: Sequence[int], settings: Settings) -> None:
+        self._sizes = tuple(sizes)
         self.sizes = np.array(sizes)
+        # A constant is never a parent, as if it had too many states.
+        self._sizes_as_parents = np.where(self.sizes > 1, self.sizes, MAX_TABLE_CELLS + 1)
         self.parents: list[Variables] = [() for _ in sizes]
         self.neighbours: list[set[int]] = [set() for _ in sizes]
         self.decomposable = settings.decomposable
@@ -39,7 +42,7 @@ class Graph:
 
     def n_cells(self, variables: Iterable[int]) -> int:
         """Return the size of the variables' table."""
-        return prod(self.sizes.take(list(variables)).tolist())
+        return prod(map(self._sizes.__getitem__, variables))
 
     def set_family(self, family: Variables) -> None:
         """Make the others the parents of the last variable."""
@@ -64,9 +67,9 @@ class Graph:
 
     def admissible(self, family: Variables, max_cells: int) -> NDArray[np.bool_]:
         """Mark the variables that may join a family, whatever the rest of the graph."""
-        if len(family) >= self._max_size or self.sizes[family[-1]] == 1:
+        if len(family) >= self._max_size or self._sizes[family[-1]] == 1:
             return np.zeros(len(self), dtype=bool)
-        allowed = (self.sizes > 1) & (self.sizes <= max_cells // self.n_cells(family))
+        allowed = self._sizes_as_parents <= max_cells // self.n_cells(family)
         for member in family:
             allowed[member] = False
             if member in self._forbidden:
@@ -81,6 +84,13 @@ class Graph:
         if not (self.decomposable and parents):
             return None
         return set.intersection(*(self.neighbours[parent] for parent in parents))
+
+    def may_join(self, family: Variables, max_cells: int = MAX_TABLE_CELLS) -> NDArray[np.bool_]:
+        """Mark the variables that may join a family now, cycles aside."""
+        allowed = self.admissible(family, max_cells)
+        if (joinable := self.joinable(family[:-1])) is not None:
+            allowed &= np.bincount(list(joinable), minlength=len(self)) > 0
+        return allowed
 
     def can_unlink(self, parent: int, child: int) -> bool:
         """Say whether a link is neither required nor the support of another marginal."""

@@ -4,7 +4,7 @@ The statistic is a score test for the candidate's main effect. It takes two matr
 products however large the families' tables are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class Screen:
     def scores(
         self,
         children: Sequence[int],
-        conditionals: Sequence[Conditional],
+        conditionals: Mapping[int, Conditional],
         earlier_only: bool,
     ) -> Iterator[tuple[int, NDArray[np.float64]]]:
         """Yield each child with the nats that each variable may gain as its parent.
@@ -53,7 +53,7 @@ class Screen:
     def _batch_scores(
         self,
         children: Sequence[int],
-        conditionals: Sequence[Conditional],
+        conditionals: Mapping[int, Conditional],
         n_columns: int,
     ) -> NDArray[np.float64]:
         work = self._workspace

@@ -65,12 +65,13 @@ def store(
     Unless `tuned`, smoothing is the default, which takes no bits.
     """
     numerators = [round_to_base(draft.counts, draft.base) for draft in drafts]
-    stored, exact = [], []
+    stored, exact, as_evidence = [], [], []
     for draft, table in zip(drafts, numerators, strict=True):
         stored += child_tables(table, draft.is_new)
         exact += child_tables(draft.counts, draft.is_new)
+        as_evidence += [draft.exponent is not None] * sum(draft.is_new)
     strengths = None if tuned else [[DEFAULT_STRENGTH] * (t.ndim - 1) for t in stored]
-    conditionals = iter(smooth_conditionals(stored, strengths, exact, unit))
+    conditionals = iter(smooth_conditionals(stored, strengths, exact, unit, as_evidence))
     marginals, fits = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))

@@ -44,12 +44,19 @@ class Workspace:
     ledger: Ledger
 
     @cached_property
+    def _state_counts(self) -> list[Counts]:
+        tables = (entry.counts for entry in self.ledger.entries)
+        return [table.reshape(-1, table.shape[-1]).sum(axis=0) for table in tables]
+
+    @cached_property
     def ranked_states(self) -> list[NDArray[np.intp]]:
         """Each variable's states, commonest first."""
-        return [
-            np.argsort(-counts.reshape(-1, counts.shape[-1]).sum(axis=0), kind="stable")
-            for _, counts, _ in self.ledger.entries
-        ]
+        return [np.argsort(-counts, kind="stable") for counts in self._state_counts]
+
+    @cached_property
+    def commonest_shares(self) -> list[float]:
+        """The share of the rows in each variable's commonest state."""
+        return [counts.max() / self.rows.weight for counts in self._state_counts]
 
     @property
     def n_rows(self) -> int:
@@ -68,11 +75,11 @@ class Workspace:
             np.concatenate([np.empty(0, dtype=np.intp), *states]),
         )
 
-    def smoothed(self, tables: Sequence[Counts]) -> list[Conditional]:
+    def smoothed(self, tables: Sequence[Counts], as_evidence: bool = False) -> list[Conditional]:
         """Smooth exact tables as they would be at full precision."""
         unit = self.rows.unit
         rows = tables if unit == 1 else [table / unit for table in tables]
-        return smooth_conditionals(rows, counts=rows)
+        return smooth_conditionals(rows, counts=rows, as_evidence=as_evidence)
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""

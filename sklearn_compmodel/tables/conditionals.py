@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 
 STRENGTHS = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)
 DEFAULT_STRENGTH = 2
+_EVIDENCE_STRENGTH = 5
 _ROOT_PSEUDOCOUNT = 0.4
 _EFFECT_PSEUDOCOUNT = 1.0
 # The share of level 0 in every prior. Without it, the probability of an unseen cell
@@ -131,6 +132,7 @@ def smooth_conditionals(
     strengths: Sequence[Sequence[int]] | None = None,
     counts: Sequence[NDArray[Any]] | None = None,
     unit: int = 1,
+    as_evidence: Sequence[bool] | bool = False,
 ) -> list[Conditional]:
     """Smooth each table into the conditional distribution of its last axis.
 
@@ -144,6 +146,9 @@ def smooth_conditionals(
         The exact tables that the numerators stand for.
     unit : int
         The count that stands for one row.
+    as_evidence : bool or sequence of bool
+        Which tables have their later parents for an interaction with the first. Their
+        strengths are capped, as a high one would smooth the interaction away.
     """
     if not numerators:
         return []
@@ -163,6 +168,8 @@ def smooth_conditionals(
         / np.add.reduceat(exact[0], levels[0].starts)
     )
 
+    is_capped = np.broadcast_to(as_evidence, len(order))[order]
+    caps = np.where(is_capped, _EVIDENCE_STRENGTH, len(STRENGTHS))
     chosen = np.zeros((len(tables), len(levels) - 1), dtype=np.intp)
     results: list[Any] = [None] * len(tables)
     for level, cells, observed in zip(levels, stored, exact, strict=True):
@@ -191,6 +198,8 @@ def smooth_conditionals(
                 codes = _best_strengths(
                     level, observed / unit, others, others_total, own_prior
                 )
+                if level.depth > 1:
+                    codes = np.minimum(codes, caps[:n])
             else:
                 codes = np.array([strengths[i][level.depth - 1] for i in order[:n]])
             chosen[:n, level.depth - 1] = codes

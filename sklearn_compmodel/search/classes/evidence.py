@@ -15,14 +15,14 @@ from ...counting.block import CellNumbering
 from ...tables import EXPONENTS, Conditional
 from ..settings import Variables
 from .sums import Floats, Logits, loss_and_gradients
-import os
-K = lambda n, d: type(d)(os.environ.get(n, d))
+
 # Gaussian priors draw exponents toward their mean, and the mean toward a usual value.
-_SPREAD_PRECISION = K("WP", 2.0)
-_MEAN_PRECISION = K("MP", 1.0)
+_SPREAD_PRECISION = 10.0
+_MEAN_PRECISION = 1.0
 USUAL_EXPONENT = 0.7
-_TILT_PRECISION = K("L2", 4.0)
-_TILT_STEPS = K("RIT", 15)
+_LEAST_TILT_PRECISION = 0.5
+_TILT_PRECISION_PER_NAT = 14.0
+_TILT_STEPS = 15
 
 
 class Evidence:
@@ -110,13 +110,16 @@ class Evidence:
         """Return a change to each cell's log-probability, and the loss it saves."""
         # Steps are scaled by the curvature, which a cell's own errors estimate.
         before, _, errors = self._loss(exponents, 0.0)
-        scale = (counts > 0) / np.sqrt(_TILT_PRECISION - errors)
+        # The noisier the classes, the less a cell's residuals are to be trusted.
+        noise = before * self._rows.unit / self._rows.weight
+        precision = _LEAST_TILT_PRECISION + _TILT_PRECISION_PER_NAT * noise
+        scale = (counts > 0) / np.sqrt(precision - errors)
 
         def objective(steps: Floats) -> tuple[float, Floats]:
             tilts = steps * scale
             loss, gradient, _ = self._loss(exponents, tilts)
-            loss += _TILT_PRECISION * (tilts**2).sum() / 2
-            return loss, (gradient + _TILT_PRECISION * tilts) * scale
+            loss += precision * (tilts**2).sum() / 2
+            return loss, (gradient + precision * tilts) * scale
 
         steps, after = _descend(objective, np.zeros(len(scale)), _TILT_STEPS)
         return steps * scale, before - after
@@ -128,7 +131,7 @@ def _descend(
     n_steps: int,
     bounds: Bounds | None = None,
 ) -> tuple[Floats, float]:
-    options = {"maxiter": n_steps, "maxcor": 5, "ftol": K("FTOL", 1e-4)}
+    options = {"maxiter": n_steps, "maxcor": 5, "ftol": 1e-4}
     result = minimize(
         objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )

@@ -6,201 +6,160 @@ without the target.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ...counting import Indicators, Rows, count_tables, group_sums
-from ...counting.block import CellNumbering
+from ...counting import Rows, count_tables
 from ...tables import EXPONENTS, Conditional
-from ..climbing import Ancestry, Move
-from ..deepening import deepen
-from ..planning import deepening_cells
+from ..deepening import deepen, deepening_cells
+from ..ledger import Counts
 from ..settings import Variables
-from ..workspace import WATCHED_STATES, Workspace, in_batches
-from .evidence import K, USUAL_EXPONENT, Evidence
-from .sums import Floats, Logits, residual_moments
+from ..workspace import Workspace
+from .evidence import USUAL_EXPONENT, Evidence
+from .interactions import Interactions
+from .sums import Floats, Logits
 
-_ROUNDS = K("ROUNDS", 5)
-_FIRST_STEPS = K("IT0", 10)
-_LATER_STEPS = K("IT", 6)
+_ROUNDS = 5
+_FIRST_STEPS = 10
+_LATER_STEPS = 6
 # Interactions are sought among this many of the most informative features.
 _INTERACTING_FEATURES = 128
-_LINK_COST = K("TH", 2.0)
-_CELL_PRECISION = K("LAM", 1.0)
-_CAP = K("CAP", 2.0)
-_MAX_CELLS = 2**16
+_LINK_COST = 3.0
+_CELLS_PER_ROW = 2
+_FEWEST_CELLS, _MOST_CELLS = 2**8, 2**16
+
+
+class _Trial(NamedTuple):
+    """A family with the target, and the gain of the link that made it."""
+
+    family: Variables
+    counts: Counts
+    smoothed: Conditional
+    gain: float
 
 
 def plan_classifier(workspace: Workspace, tuning: Rows) -> dict[int, float]:
     """Plan the cover, and return the exponent of each feature that has the target."""
-    search = _ClassSearch(workspace, tuning)
-    search.start()
-    if search.families:
-        search.grow()
-        search.commit_links()
     graph = workspace.graph
-    order = [variable for variable in graph.order() if variable != search.target]
-    others = [variable for variable in order if variable not in search.families]
-    deepen(workspace, [*order, search.target], deepening_cells(workspace), others)
+    target = len(graph) - 1
+    trials = _first_trials(workspace)
+    exponents = {}
+    if trials:
+        fitted = _grow(workspace, tuning, trials)
+        exponents = _commit(workspace, trials, fitted)
+    order = [variable for variable in graph.order() if variable != target]
+    others = [variable for variable in order if variable not in exponents]
+    deepen(workspace, [*order, target], deepening_cells(workspace), others)
+    return exponents
+
+
+def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
+    """Start a list of trials for each feature that may need the target, best first."""
+    graph = workspace.graph
+    target = len(graph) - 1
+    families = []
+    for child in graph.order():
+        parents = graph.parents[child]
+        if target in parents:
+            families.append(graph.family(child))
+        elif graph.admissible(graph.family(child), 2**20)[target] and not (
+            graph.decomposable and parents
+        ):
+            families.append((*parents, target, child))
+    tables = count_tables(workspace.rows, families)
+    before = workspace.smoothed([workspace.ledger.entries[f[-1]].counts for f in families])
+    trials = [
+        _Trial(family, table, new, new.fit - old.fit)
+        for family, table, new, old in zip(
+            families, tables, workspace.smoothed(tables), before, strict=True
+        )
+    ]
+    # Features with required links stay in front, so that those links point forward.
+    trials.sort(key=lambda t: -np.inf if graph.neighbours[t.family[-1]] else -t.gain)
+    return [
+        [trial]
+        for rank, trial in enumerate(trials)
+        if rank < _INTERACTING_FEATURES or trial.gain > 0 or graph.neighbours[trial.family[-1]]
+    ]
+
+
+def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Floats:
+    """Add a parent to many families at a time while the loss falls; return exponents."""
+    log_prior = np.log(workspace.smoothed([workspace.ledger.entries[-1].counts])[0].root)
+
+    def evidence_of(chosen: Sequence[_Trial]) -> Evidence:
+        families, _, smoothed, _ = zip(*chosen, strict=True)
+        return Evidence(tuning, log_prior, families, smoothed)
+
+    current = [history[0] for history in trials]
+    features = [trial.family[-1] for trial in current[:_INTERACTING_FEATURES]]
+    interactions = Interactions(workspace, tuning, features)
+    evidence = evidence_of(current)
+    start = np.full(len(current), USUAL_EXPONENT / 2)
+    exponents, loss = evidence.fit_exponents(start, _FIRST_STEPS)
+    for _ in range(_ROUNDS):
+        grown = _next_trials(workspace, interactions, evidence.logits(exponents), current)
+        if not grown:
+            break
+        current = [grown.get(rank, trial) for rank, trial in enumerate(current)]
+        evidence = evidence_of(current)
+        start = exponents.copy()
+        start[list(grown)] = start[list(grown)].clip(USUAL_EXPONENT / 2)
+        refitted, new_loss = evidence.fit_exponents(start, _LATER_STEPS)
+        if new_loss >= loss:
+            break
+        exponents, loss = refitted, new_loss
+        for rank, trial in grown.items():
+            trials[rank].append(trial)
+    return exponents
+
+
+def _next_trials(
+    workspace: Workspace,
+    interactions: Interactions,
+    logits: Logits,
+    current: Sequence[_Trial],
+) -> dict[int, _Trial]:
+    """Give families their most promising parent among the better features."""
+    families = [trial.family for trial in current[:_INTERACTING_FEATURES]]
+    features = [family[-1] for family in families]
+    graph = workspace.graph.with_families(families)
+    max_cells = np.clip(_CELLS_PER_ROW * workspace.n_rows, _FEWEST_CELLS, _MOST_CELLS)
+    allowed = np.tril([graph.may_join(f, max_cells)[features] for f in families], -1)
+    ranks = np.flatnonzero(allowed.any(axis=1))
+    if not len(ranks):
+        return {}
+    gains = interactions.gains(logits, [families[rank] for rank in ranks]) - _LINK_COST
+    gains[~allowed[ranks]] = 0
+    links = [
+        (rank, (*families[rank][:-1], features[row.argmax()], features[rank]), row.max())
+        for rank, row in zip(ranks.tolist(), gains, strict=True)
+        if row.max() > 0
+    ]
+    tables = count_tables(workspace.rows, [family for _, family, _ in links])
+    smoothed = workspace.smoothed(tables, as_evidence=True)
     return {
-        child: exponent
-        for child, exponent in zip(search.families, search.exponents, strict=True)
+        rank: _Trial(family, table, conditional, gain)
+        for (rank, family, gain), table, conditional in zip(links, tables, smoothed, strict=True)
     }
 
 
-class _ClassSearch:
-    """The families that hold the target, on trial until their links are committed."""
-
-    def __init__(self, workspace: Workspace, tuning: Rows) -> None:
-        self._work, self._tuning = workspace, tuning
-        self.target = len(workspace.graph) - 1
-        self._max_cells = int(min(max(_CAP * workspace.n_rows, 256), _MAX_CELLS))
-        self.families: dict[int, Variables] = {}
-        self.exponents = np.empty(0)
-
-    def start(self) -> None:
-        """Give the target to each feature that may have it and may need it."""
-        work, graph = self._work, self._work.graph
-        families = {}
-        for child in graph.order():
-            if self.target in graph.parents[child]:
-                families[child] = graph.family(child)
-            elif graph.admissible(graph.family(child), 2**20)[self.target] and not (
-                graph.decomposable and graph.parents[child]
-            ):
-                families[child] = (*graph.parents[child], self.target, child)
-        tables = count_tables(work.rows, list(families.values()))
-        before = [entry.counts for entry in work.ledger.entries]
-        fits = [conditional.fit for conditional in work.smoothed(before)]
-        smoothed = dict(zip(families, work.smoothed(tables), strict=True))
-        self._information = {c: smoothed[c].fit - fits[c] for c in families}
-        ranked = sorted(families, key=lambda child: -self._information[child])
-        self._interacting = ranked[:_INTERACTING_FEATURES]
-        self._tables = dict(zip(families, tables, strict=True))
-        self._conditionals: dict[int, Conditional] = smoothed
-        self._steps = [(self._information[c], families[c], self._tables[c]) for c in ranked]
-        self.families = {
-            child: families[child]
-            for at, child in enumerate(ranked)
-            if at < _INTERACTING_FEATURES
-            or self._information[child] > 0
-            or self.target in graph.parents[child]
-        }
-        self._log_prior = np.log(work.smoothed([before[self.target]])[0].root)
-
-    def _evidence(self, families: dict[int, Variables], conditionals: dict[int, Conditional]) -> Evidence:
-        return Evidence(
-            self._tuning,
-            self._log_prior,
-            list(families.values()),
-            [conditionals[child] for child in families],
-        )
-
-    def grow(self) -> None:
-        """Add a parent to many families at a time, while the loss falls."""
-        work = self._work
-        evidence = self._evidence(self.families, self._conditionals)
-        start = np.full(len(self.families), USUAL_EXPONENT / 2)
-        self.exponents, loss = evidence.fit_exponents(start, _FIRST_STEPS)
-        for _ in range(_ROUNDS):
-            moves = self._promising_links(evidence.logits(self.exponents))
-            if not moves:
-                return
-            grown = {
-                child: (*self.families[child][:-1], other, child)
-                for _, _, other, child in moves
-            }
-            tables = count_tables(work.rows, list(grown.values()))
-            families = self.families | grown
-            conditionals = self._conditionals | dict(zip(grown, work.smoothed(tables), strict=True))
-            evidence = self._evidence(families, conditionals)
-            is_grown = np.array([child in grown for child in families])
-            start = np.where(is_grown, np.maximum(self.exponents, K("W0", 0.3)), self.exponents)
-            exponents, new_loss = evidence.fit_exponents(start, _LATER_STEPS)
-            if new_loss >= loss * (1 - K("REL", 0.0)) - K("GTH", 0.0) * len(moves):
-                return
-            self.families, self._conditionals = families, conditionals
-            self.exponents, loss = exponents, new_loss
-            self._steps += [
-                (move.gain, grown[move.child], table)
-                for move, table in zip(moves, tables, strict=True)
-            ]
-
-    def _promising_links(self, logits: Logits) -> list[Move]:
-        """Return at most one new parent for each family, making no cycle."""
-        graph = self._work.graph.with_families(self.families.values())
-        candidates = np.array(self._interacting)
-        allowed = {
-            child: graph.admissible(graph.family(child), self._max_cells)[candidates]
-            for child in self._interacting
-        }
-        children = [child for child in self._interacting if allowed[child].any()]
-        if not children:
-            return []
-        gains = self._interaction_gains(logits, children) - _LINK_COST
-        gains[~np.array([allowed[child] for child in children])] = 0
-        ancestry, moves = Ancestry(graph), {}
-        rank = {c: i for i, c in enumerate(self._interacting)}
-        rows, columns = np.nonzero(gains > 0)
-        order = np.argsort(-gains[rows, columns], kind="stable")
-        for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-            child, other = children[row], self._interacting[column]
-            if child in moves or (K("FIXED", 0) and rank[other] > rank[child]):
-                continue
-            move = Move("add", gains[row, column], other, child)
-            joinable = graph.joinable(graph.parents[child])
-            if ancestry.allows(move) and (joinable is None or other in joinable):
-                ancestry.record(move)
-                moves[child] = move
-        return list(moves.values())
-
-    def _interaction_gains(self, logits: Logits, children: Sequence[int]) -> Floats:
-        """Return the evidence that splitting a family by a feature explains residuals.
-
-        It is the log Bayes factor of a Gaussian effect in each cell of the split.
-        """
-        work = self._work
-        states = [work.ranked_states[v][:WATCHED_STATES] for v in self._interacting]
-        owners = np.repeat(np.arange(len(states)), [len(s) for s in states])
-        if not hasattr(self, "_columns"):
-            self._columns = Indicators(np.take(self._interacting, owners), np.concatenate(states))
-        families = [self.families[child] for child in children]
-        costs = [2 * work.graph.n_cells(family) * len(owners) for family in families]
-        gains = []
-        for batch in in_batches(families, costs):
-            scopes = [tuple(v for v in family if v != self.target) for family in batch]
-            numbering = CellNumbering(scopes, work.rows.sizes)
-            moments = residual_moments(self._tuning, logits, numbering, self._columns)
-            table = np.repeat(np.arange(len(batch)), np.diff(numbering.offsets) * moments.shape[1])
-            moments = moments.reshape(len(table), 2, -1)
-            seen = np.flatnonzero(moments[:, 1, 0])
-            sums, squares = moments[seen, 0].astype(np.float32), moments[seen, 1].astype(np.float32)
-            share = squares[:, 1:] / squares[:, :1]
-            excess = sums[:, 1:] - sums[:, :1] * share
-            spread = squares[:, 1:] * (1 - share) + _CELL_PRECISION
-            evidence = excess**2 / spread - np.log(spread / _CELL_PRECISION)
-            gains.append(group_sums(evidence, table[seen], len(batch)) / 2)
-        return group_sums(np.vstack(gains).T, owners, len(states)).T
-
-    def commit_links(self) -> None:
-        """Enter the links of the features that help into the graph and the ledger."""
-        work, graph = self._work, self._work.graph
-        trial = graph.with_families(self.families.values())
-        helps = np.array(
-            [
-                not trial.can_unlink(self.target, child)
-                or exponent > EXPONENTS[0] / 2
-                and (self._information[child] > K("INFO", 0.0) or len(family) > 2)
-                for (child, family), exponent in zip(self.families.items(), self.exponents, strict=True)
-            ]
-        )
-        self.families = {c: f for (c, f), h in zip(self.families.items(), helps, strict=True) if h}
-        self.exponents = self.exponents[helps]
-        steps = [
-            (gain, family, table)
-            for gain, family, table in self._steps
-            if family[-1] in self.families and family != graph.family(family[-1])
-        ]
-        entries = work.ledger.price([step[1] for step in steps], [step[2] for step in steps])
-        for (gain, _, _), entry in zip(steps, entries, strict=True):
-            work.attempt("add", gain, [entry])
+def _commit(
+    workspace: Workspace, trials: list[list[_Trial]], exponents: Floats
+) -> dict[int, float]:
+    """Enter the links of the features that help into the graph and the ledger."""
+    graph = workspace.graph
+    target = len(graph) - 1
+    grown = graph.with_families(history[-1].family for history in trials)
+    kept, steps = {}, []
+    for history, exponent in zip(trials, exponents.tolist(), strict=True):
+        child = history[0].family[-1]
+        helps = exponent > EXPONENTS[0] / 2 and history[-1].gain > 0
+        if helps or not grown.can_unlink(target, child):
+            kept[child] = exponent
+            steps += [t for t in history if t.family != graph.family(child)]
+    entries = workspace.ledger.price([t.family for t in steps], [t.counts for t in steps])
+    for trial, entry in zip(steps, entries, strict=True):
+        workspace.attempt("add", trial.gain, [entry])
+    return kept

@@ -14,11 +14,11 @@ from ...tables import (
     smooth_conditionals,
 )
 from ..storing import Draft
-from .evidence import K, Evidence
+from .evidence import Evidence
 
-_EXPONENT_STEPS = K("IT1", 8)
-_SMALLEST_DIVISOR = K("DIV", 0.15)
-_LARGEST_TILT = K("CLIP", 1.0)
+_EXPONENT_STEPS = 8
+_SMALLEST_DIVISOR = 0.15
+_LARGEST_TILT = 1.0
 
 
 def refine(
@@ -50,7 +50,7 @@ def refine(
     # The exponent will scale whatever is done to the counts.
     divisors = np.repeat(np.maximum(exponents, _SMALLEST_DIVISOR), [c.size for c in counts])
     change = evidence.logits(exponents, tilts).terms - evidence.logits(exponents).terms
-    shares = cells * np.exp(np.clip(K("BOOST", 1.0) * change / divisors, -_LARGEST_TILT, _LARGEST_TILT))
+    shares = cells * np.exp(np.clip(change / divisors, -_LARGEST_TILT, _LARGEST_TILT))
     shares *= evidence.context_totals(cells) / np.maximum(evidence.context_totals(shares), 1e-9)
     for at, code, table in zip(places, codes, evidence.unflatten(shares), strict=True):
         marginal = marginals[at]

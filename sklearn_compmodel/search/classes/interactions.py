@@ -1,0 +1,54 @@
+"""Find where a classifier's residuals show an interaction that it lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...counting import Indicators, Rows, group_sums
+from ...counting.block import CellNumbering
+from ..settings import Variables
+from ..workspace import WATCHED_STATES, Workspace, in_batches
+from .sums import Floats, Logits, residual_moments
+
+_CELL_PRECISION = 0.5
+
+
+class Interactions:
+    """Scores some features as further parents of the families that hold the target."""
+
+    def __init__(self, workspace: Workspace, rows: Rows, features: Sequence[int]):
+        self._graph, self._rows, self._n_features = workspace.graph, rows, len(features)
+        states = [workspace.ranked_states[v][:WATCHED_STATES] for v in features]
+        self._owners = np.repeat(np.arange(len(states)), [len(s) for s in states])
+        self._columns = Indicators(
+            np.take(features, self._owners), np.concatenate(states)
+        )
+
+    def gains(self, logits: Logits, families: Sequence[Variables]) -> Floats:
+        """Return (families x features) nats of evidence for splitting one by the other.
+
+        Each is the log Bayes factor of a Gaussian effect in every cell of the split.
+        """
+        width = 2 * len(self._columns)
+        entries = [self._graph.n_cells(family) * width for family in families]
+        by_state = np.vstack(
+            [self._by_state(logits, batch) for batch in in_batches(families, entries)]
+        )
+        return group_sums(by_state.T, self._owners, self._n_features).T
+
+    def _by_state(self, logits: Logits, families: Sequence[Variables]) -> Floats:
+        target = len(self._graph) - 1
+        scopes = [tuple(v for v in family if v != target) for family in families]
+        numbering = CellNumbering(scopes, self._rows.sizes)
+        moments = residual_moments(self._rows, logits, numbering, self._columns)
+        n_cells = np.diff(numbering.offsets) * moments.shape[1]
+        table = np.repeat(np.arange(len(families)), n_cells)
+        moments = moments.reshape(len(table), 2, -1)
+        seen = np.flatnonzero(moments[:, 1, 0])
+        sums, squares = (moments[seen, k].astype(np.float32) for k in (0, 1))
+        # What the unsplit cell's own total explains is no interaction.
+        share = squares[:, 1:] / squares[:, :1]
+        excess = sums[:, 1:] - sums[:, :1] * share
+        spread = squares[:, 1:] * (1 - share) + _CELL_PRECISION
+        evidence = excess**2 / spread - np.log(spread / _CELL_PRECISION)
+        return group_sums(evidence, table[seen], len(families)) / 2

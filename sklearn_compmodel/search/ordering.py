@@ -1,0 +1,47 @@
+"""Order variables so that each follows the one that it depends on most."""
+
+from collections.abc import Iterable
+from heapq import heappop, heappush
+
+import numpy as np
+
+from .criteria import Floats
+from .graph import Graph
+
+_NEIGHBOURS = 8
+
+
+def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[int]:
+    """Return the order in which Prim's algorithm grows the strongest spanning forest.
+
+    `scores` pairs a variable with the strength of its link to each of the others.
+    Only its strongest few are kept, so memory does not grow with their square.
+    """
+    links: list[list[tuple[float, int]]] = [[] for _ in range(len(graph))]
+    totals = np.zeros(len(graph))
+    n_kept = min(_NEIGHBOURS, len(graph) - 1)
+    for variable, row in scores:
+        weakness = -np.maximum(row, 0)
+        weakness[variable] = 0
+        totals[variable] = weakness.sum()
+        threshold = np.partition(weakness, n_kept)[n_kept]
+        kept = np.flatnonzero(weakness <= threshold if threshold else weakness)
+        kept = kept[np.argsort(weakness[kept], kind="stable")[:n_kept]]
+        for weight, other in zip(weakness[kept].tolist(), kept.tolist(), strict=True):
+            links[variable].append((weight, other))
+            links[other].append((weight, variable))
+
+    # Required links come first, so that they point forward.
+    linked = [variable for variable in graph.order() if graph.neighbours[variable]]
+    frontier = [(-np.inf, at, variable) for at, variable in enumerate(linked)]
+    roots = np.argsort(totals, kind="stable").tolist()
+    frontier += [(np.inf, at, variable) for at, variable in enumerate(roots)]
+    placed: dict[int, None] = {}
+    while frontier:
+        variable = heappop(frontier)[-1]
+        if variable not in placed:
+            placed[variable] = None
+            for weight, other in links[variable]:
+                if other not in placed:
+                    heappush(frontier, (weight, other, other))
+    return list(placed)
