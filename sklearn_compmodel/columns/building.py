@@ -12,12 +12,11 @@ from scipy import sparse
 from sklearn_compmodel._optional import require
 from sklearn_compmodel.columns.cells import Cells, look_up
 from sklearn_compmodel.columns.labels import labels_of, object_array
+from sklearn_compmodel.columns.series import read_pandas
 from sklearn_compmodel.columns.table import Layout, Table
 
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
-
-_ARROW_TEXT = re.compile(r"(large_)?string(_view)?")
 
 
 def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) -> Any:
@@ -161,7 +160,8 @@ def _arrow_array(cells: Cells, name: str) -> Any:
         r"dictionary<values=(.+), indices=(\w+), ordered=(\d)>", name
     )
     name = dictionary[1] if dictionary else name
-    is_text = bool(_ARROW_TEXT.fullmatch(name))
+    name = re.sub(r"(\w+)_view", r"large_\1", name)  # Views cannot be indexed.
+    is_text = name in ("string", "large_string")
     levels = pyarrow.array(_distinct(values, is_text))
     try:
         is_inexact = name in ("float", "halffloat") or name.startswith("decimal")
@@ -194,14 +194,22 @@ def _sources(n_rows: int, rows: np.ndarray) -> np.ndarray:
 
 def _fill_pandas(series: Any, name: str, rows: np.ndarray, cells: Cells) -> Any:
     pandas = require("pandas", "pandas")
-    fills = _pandas_series(cells, name)
     if name == "category":
-        fills = fills.cat.remove_unused_categories()
-        new = fills.cat.categories.difference(series.cat.categories)
-        series = series.cat.add_categories(new) if len(new) else series
-        fills = fills.cat.set_categories(series.cat.categories, series.cat.ordered)
-    joined = pandas.concat([series, fills]).take(_sources(len(series), rows))
-    return joined.set_axis(series.index)
+        return _fill_categorical(series.array, rows, cells)
+    joined = pandas.concat([series, _pandas_series(cells, name)])
+    return joined.take(_sources(len(series), rows)).set_axis(series.index)
+
+
+def _fill_categorical(array: Any, rows: np.ndarray, cells: Cells) -> Any:
+    values, ids = cells.factorised()
+    used, ids = np.unique(ids, return_inverse=True)
+    labels = labels_of(values[used])
+    levels = labels_of(read_pandas(array).values)
+    if new := [label for label in dict.fromkeys(labels) if label not in levels]:
+        array, levels = array.add_categories(new), levels + new
+    codes = array.codes.copy()
+    codes[rows] = np.array([levels.index(label) for label in labels])[ids]
+    return type(array).from_codes(codes, dtype=array.dtype)
 
 
 def _fill_polars(series: Any, name: str, rows: np.ndarray, cells: Cells) -> Any:

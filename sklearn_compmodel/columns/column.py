@@ -128,14 +128,13 @@ class Column(Variable):
     def state_of(self, value: Hashable) -> int:
         """Return the state of a label, of a number or date in a bin, or of a gap."""
         with naming(self.name):
-            cells = read_objects([value])
             if value in self._positions:
                 return self._positions[value]
             for position, state in enumerate(self.states):
                 is_spelled = position < self.n_bins or type(state) is Special
                 if is_spelled and isinstance(value, str) and value == str(state):
                     return position
-            state = int(self.encode(cells)[0])
+            state = int(self.encode(read_objects([value]))[0])
         # A pooled value cannot be told from a slip of the pen.
         if state >= 0 and state != self.other_state:
             return state

@@ -64,9 +64,9 @@ def read_polars(series: Any) -> Cells:
         rows = np.full(codes.max() + 2, -1, dtype=np.intp)
         rows[codes] = np.arange(len(codes))
         is_used = rows[:-1] >= 0
-        levels = map(series.item, rows[:-1][is_used].tolist())
+        texts = map(series.item, rows[:-1][is_used].tolist())
         places = np.cumsum(is_used, dtype=np.int32) - 1
-        return Cells(object_array(levels), look_up(places, codes, -1))
+        return Cells(object_array(texts), look_up(places, codes, -1))
     native = (polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
     is_integer = dtype.is_integer() and dtype != polars.Int128
     if not (is_integer or dtype.is_float() or dtype in native):

@@ -228,13 +228,14 @@ def read_table(X: Any, *, allow_empty: bool = False) -> Table:
             "X is a Dask collection, which only the estimator's fit, predictions and "
             "default score read. Pass one partition at a time, or X.compute()."
         )
+    pyarrow = libraries.get_pyarrow()
     kind: type[Table]
     if libraries.is_pandas_dataframe(X):
         kind = _PandasTable
     elif libraries.is_polars_dataframe(X):
         kind = _PolarsTable
-    elif libraries.is_pyarrow_table(X):
-        kind = _ArrowTable
+    elif pyarrow and isinstance(X, pyarrow.Table | pyarrow.RecordBatch):
+        kind, X = _ArrowTable, pyarrow.table(X)
     elif sparse.issparse(X):
         kind = _SparseTable
     else:

@@ -94,7 +94,7 @@ def weight_totals(weights: np.ndarray) -> WeightTotals:
 def merge_weight_totals(parts: Iterable[WeightTotals]) -> WeightTotals:
     """Add the totals of all partitions, and check that they can be used."""
     positive, fractional, sums = zip(*parts, strict=True)
-    totals = WeightTotals(sum(positive), sum(fractional), sum(sums))
+    totals = WeightTotals(sum(positive), sum(fractional), sum(sums, Fraction()))
     if not totals.n_positive:
         raise ValueError("sample_weight is zero for all rows; one must be positive.")
     if not totals.n_fractional and totals.total > MAX_TOTAL_WEIGHT:

@@ -111,6 +111,7 @@ def test_a_bin_fills_with_its_median(convert):
         pl.DataFrame({"a": pl.Series(["a", None], dtype=pl.Enum(["a"]))}),
         pl.DataFrame({"a": [None, None]}),
         pa.table({"a": [None, None]}),
+        pa.record_batch({"a": pa.array(["a", None], pa.string_view())}),
         np.full((2, 1), np.nan),
     ],
 )
