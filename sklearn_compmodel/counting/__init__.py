@@ -5,7 +5,6 @@ from .kernels import (
     count_extensions,
     count_tables,
     group_sums,
-    sum_against_indicators,
 )
 from .rows import LocalRows, Rows
 
@@ -17,5 +16,4 @@ __all__ = [
     "count_extensions",
     "count_tables",
     "group_sums",
-    "sum_against_indicators",
 ]

@@ -103,25 +103,21 @@ class Block:
         return bool((self.weights == 1).all())
 
     def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
-        """Return a (1 + indicators x rows) matrix: a row of ones, then zeros and ones."""
+        """Return a (rows x 1 + indicators) matrix whose first column is all ones."""
         matches = np.ones((1 + len(columns), len(self.codes)), dtype=bool)
         states = columns.states.astype(self.codes.dtype)[:, None]
         np.equal(self.codes.T[columns.variables], states, out=matches[1:])
-        return matches.astype(dtype, copy=False)
-
-    def indicators_by_row(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
-        """Return the transpose of `indicators`, with each row contiguous."""
-        return self.indicators(columns, bool).view(np.uint8).T.astype(dtype, order="C")
+        return matches.view(np.uint8).T.astype(dtype, order="C")
 
     def cell_numbers(
-        self, numbering: CellNumbering, min_tables: int = 1
+        self, numbering: CellNumbering
     ) -> Iterator[tuple[slice, NDArray[np.int32]]]:
         """Yield runs of tables, with each row's cell in each as (tables x rows).
 
         Cells are numbered from the first cell of the run.
         """
         codes = self.codes.T[numbering.variables].astype(np.int32, order="C")
-        step = max(min_tables, _CHUNK_ENTRIES // max(1, len(self.codes)))
+        step = max(1, _CHUNK_ENTRIES // max(1, len(self.codes)))
         for start in range(0, len(numbering), step):
             run = slice(start, min(start + step, len(numbering)))
             whole = step >= len(numbering)

@@ -44,25 +44,26 @@ def count_extensions(
     rows: Rows,
     tables: Sequence[Variables],
     columns: Indicators,
+    n_columns: int,
     commonest: NDArray[np.intp],
     common_share: float,
 ) -> tuple[list[NDArray[np.int64]], NDArray[np.signedinteger]]:
-    """Count the cells of every table, alone and against every indicator.
+    """Count the cells of every table, alone and against the first few indicators.
 
-    Returns the tables, and a (cells x 1 + indicators) matrix that starts with their
+    Returns the tables, and a (cells x 1 + n_columns) matrix that starts with their
     cells one after another. `common_share` is about how many of the rows have the
     `commonest` state in all of a table's variables. If they are many, they are
     skipped, and their cell is found by subtraction.
     """
     dtype = np.int32 if rows.weight < 2**30 else np.int64
-    if common_share * (len(columns) + _ROW_OVERHEAD) < _SKIPPING_OVERHEAD:
+    if common_share * (n_columns + _ROW_OVERHEAD) < _SKIPPING_OVERHEAD:
         numbering = CellNumbering(tables, rows.sizes)
-        counts = rows.total(_count_extensions, numbering, columns, None, dtype)
+        counts = rows.total(_count_extensions, numbering, columns, n_columns, None, dtype)
         return numbering.split(counts[:, 0].astype(np.int64)), counts
     numbering = CellNumbering([(), *tables], rows.sizes)
     skipped = numbering.offsets[:-1] + numbering.strides @ commonest[numbering.variables]
     skipped[0] = -1
-    counts = rows.total(_count_extensions, numbering, columns, skipped, dtype)
+    counts = rows.total(_count_extensions, numbering, columns, n_columns, skipped, dtype)
     table_of_cell = np.repeat(np.arange(len(numbering)), np.diff(numbering.offsets))
     counted = group_sums(counts, table_of_cell, len(numbering))
     counts[skipped[1:]] = counted[0] - counted[1:]
@@ -73,13 +74,15 @@ def _count_extensions(
     block: Block,
     numbering: CellNumbering,
     columns: Indicators,
+    n_columns: int,
     skipped: NDArray[np.intp] | None,
     result_dtype: type,
 ) -> NDArray[np.signedinteger]:
     dtype = np.uint16 if block.weight < 2**16 else exact_dtype(block.weight)
-    indicators = block.kept(Block.indicators_by_row, columns, dtype)
+    indicators = block.kept(Block.indicators, columns, dtype)
+    indicators = np.ascontiguousarray(indicators[:, : 1 + n_columns])
     weights = block.weights.astype(dtype)
-    counts = np.empty((numbering.offsets[-1], 1 + len(columns)), dtype=result_dtype)
+    counts = np.empty((numbering.offsets[-1], 1 + n_columns), dtype=result_dtype)
     for run, cells in block.cell_numbers(numbering):
         start, stop = numbering.offsets[[run.start, run.stop]]
         entries = cells.T.ravel()
@@ -96,40 +99,3 @@ def _count_extensions(
         membership = csc_array((data, entries, starts), shape=(stop - start, len(weights)))
         counts[start:stop] = membership @ indicators
     return counts
-
-
-def sum_against_indicators(
-    rows: Rows,
-    tables: Sequence[Variables],
-    values: NDArray[np.float32],
-    columns: Indicators,
-    n_columns: int,
-) -> NDArray[np.float64]:
-    """Look each row up in each table, and add the values found under each indicator.
-
-    `values` is (layers x cells) and holds whole numbers. The result is
-    (layers x tables x 1 + n_columns): the sum over all rows, then those over the
-    rows of the first `n_columns` indicators.
-    """
-    numbering = CellNumbering(tables, rows.sizes)
-    return rows.total(_sum_against_indicators, numbering, values, columns, n_columns)
-
-
-def _sum_against_indicators(
-    block: Block,
-    numbering: CellNumbering,
-    values: NDArray[np.float32],
-    columns: Indicators,
-    n_columns: int,
-) -> NDArray[np.float64]:
-    dtype = exact_dtype(float(np.abs(values).max()) * block.weight)
-    indicators = block.kept(Block.indicators, columns, dtype)[: 1 + n_columns].T
-    weights = block.weights.astype(dtype)
-    values = values.astype(dtype, copy=False)
-    sums = np.empty((len(values), len(numbering), 1 + n_columns))
-    for run, cells in block.cell_numbers(numbering, min_tables=min(n_columns, 256)):
-        found = values[:, numbering.offsets[run.start] :].take(cells, axis=1)
-        if not block.unweighted:
-            found *= weights
-        sums[:, run] = found @ indicators
-    return sums

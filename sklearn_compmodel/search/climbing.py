@@ -69,14 +69,14 @@ class _Ancestry:
             self._ancestors[child] |= gained
 
 
-def climb(workspace: Workspace, max_cells: int) -> None:
+def climb(workspace: Workspace, max_cells: int, max_parents: int) -> None:
     """Start from the best tree, and change links until none gains or fits the bits."""
     graph = workspace.graph
-    appraiser = Appraiser(workspace, max_cells)
+    appraiser = Appraiser(workspace, max_cells, max_parents)
     _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
     # Variables whose best move was too dear.
     full: set[int] = set()
-    moves = _tree_moves(graph, gains) if not int(os.environ.get("NOTREE", 0)) else []
+    moves = _tree_moves(graph, gains)
     while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]

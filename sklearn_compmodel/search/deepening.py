@@ -10,97 +10,94 @@ import numpy as np
 
 from ..counting import count_tables
 from ..tables import Conditional
-from .ordering import strongest_first
+from .ordering import linked_first, strongest_first
 from .screening import Screen
+from .settings import Variables
 from .workspace import Workspace
+
+# A candidate is counted if its screening score reaches this share of its cost.
+_PROMISE = 0.5
+_SMALLEST_GAIN = 1e-6
 import os
-
-_SHORTLIST = int(os.environ.get("SHORT", 1))
-_PROMISE = float(os.environ.get("PROMISE", 0.5))
-
-
 DC = float(os.environ.get("DC", .5))
 DMAX = int(os.environ.get("DMAX", 4096))
 
 
 def deepening_cells(workspace: Workspace) -> int:
     """Return the largest table that a parent's main effect may be worth."""
-    return int(min(max(DC * workspace.n_rows, 64), DMAX))
+    n_rows = workspace.n_rows
+    return int(max(np.clip(n_rows * DC, 64, DMAX), min(n_rows // 8, 2**15)))
 
 
-def _current(workspace: Workspace) -> list[Conditional]:
-    return workspace.smoothed([entry.counts for entry in workspace.ledger.entries])
+def _conditionals(workspace: Workspace, children: Sequence[int]) -> dict[int, Conditional]:
+    tables = [workspace.ledger.entries[child].counts for child in children]
+    return dict(zip(children, workspace.smoothed(tables), strict=True))
 
 
 def association_order(workspace: Workspace) -> list[int]:
-    """Order the variables by the strength of their pairwise dependence."""
+    """Order the variables: those with links first, then the rest by dependence."""
     graph = workspace.graph
-    varying = np.flatnonzero(graph.sizes > 1).tolist()
-    screen = Screen(workspace, range(len(graph)))
-    scores = screen.scores(varying, _current(workspace), earlier_only=False)
+    order = linked_first(graph)
+    loose = [v for v in order if not graph.neighbours[v] and graph.sizes[v] > 1]
+    scores = Screen(workspace, order).scores(loose, _conditionals(workspace, loose))
     return strongest_first(graph, scores)
 
 
 def deepen(
     workspace: Workspace,
     order: Sequence[int],
-    max_cells: int,
-    children: Sequence[int] | None = None,
-    max_rounds: int = 64,
+    children: Sequence[int],
+    first_cells: int = 0,
 ) -> None:
-    """Give each variable further parents from earlier in the order, while they pay."""
-    graph, criterion, ledger = workspace.graph, workspace.criterion, workspace.ledger
-    growing = list(order if children is None else children)
-    if not growing:
-        return
-    screen = Screen(workspace, order)
-    tables = [ledger.entries[child].counts for child in growing]
-    conditionals = dict(zip(growing, workspace.smoothed(tables), strict=True))
-    for _ in range(max_rounds):
-        allowed = {
-            child: graph.may_join(graph.family(child), max_cells) for child in growing
-        }
-        growing = [child for child in growing if allowed[child].any()]
-        if not growing:
-            return
-        families, costs = [], []
-        for child, scores in screen.scores(growing, conditionals, earlier_only=True):
-            cost = criterion.smoothed_link_cost(
-                (graph.sizes - 1) * (graph.sizes[child] - 1)
-            )
-            promise = np.where(allowed[child], scores - _PROMISE * cost, -np.inf)
-            for _ in range(_SHORTLIST):
-                other = int(promise.argmax())
-                if promise[other] <= 0:
-                    break
-                promise[other] = -np.inf
-                families.append((*graph.parents[child], other, child))
-                costs.append(cost[other])
+    """Give variables further parents from earlier in the order, while those pay.
 
-        tables = count_tables(workspace.rows, families)
-        smoothed = workspace.smoothed(tables)
-        gains = np.array(
-            [
-                criterion.fit(table, new)
-                - criterion.fit(
-                    ledger.entries[family[-1]].counts, conditionals[family[-1]]
-                )
-                for family, table, new in zip(families, tables, smoothed, strict=True)
-            ]
-        ) - np.array(costs)
-        best: dict[int, int] = {}
-        for at in np.argsort(-gains, kind="stable").tolist():
-            if gains[at] > 1e-6:
-                best.setdefault(families[at][-1], at)
-        if not best:
-            return
-        chosen = list(best.values())
-        entries = ledger.price(
-            [families[at] for at in chosen], [tables[at] for at in chosen]
-        )
-        grown = set()
-        for at, entry in zip(chosen, entries, strict=True):
-            if workspace.attempt("add", gains[at], [entry]):
-                grown.add(entry.family[-1])
-                conditionals[entry.family[-1]] = smoothed[at]
-        growing = [child for child in growing if child in grown]
+    In the first round, tables may have up to `first_cells` cells if that is more
+    than usual.
+    """
+    criterion, ledger = workspace.criterion, workspace.ledger
+    screen = Screen(workspace, order) if children else None
+    conditionals = _conditionals(workspace, children)
+    max_cells = max(first_cells, deepening_cells(workspace))
+    while screen is not None and conditionals:
+        costs = _promising(workspace, screen, conditionals, max_cells)
+        tables = count_tables(workspace.rows, list(costs))
+        before = [conditionals[family[-1]] for family in costs]
+        after = workspace.extended(tables, before)
+        steps = []
+        for (family, cost), table, old, new in zip(costs.items(), tables, before, after, strict=True):
+            current = ledger.entries[family[-1]].counts
+            gain = criterion.fit(table, new) - criterion.fit(current, old) - cost
+            if gain > _SMALLEST_GAIN:
+                steps.append((gain, family, table, new))
+        steps.sort(key=lambda step: -step[0])
+        entries = ledger.price([step[1] for step in steps], [step[2] for step in steps])
+        grown = {
+            family[-1]: new
+            for (gain, family, _, new), entry in zip(steps, entries, strict=True)
+            if workspace.attempt("add", gain, [entry])
+        }
+        conditionals = {child: grown[child] for child in conditionals if child in grown}
+        max_cells = deepening_cells(workspace)
+
+
+def _promising(
+    workspace: Workspace, screen: Screen, conditionals: dict[int, Conditional], max_cells: int
+) -> dict[Variables, float]:
+    """Return each family with its best further parent, and that parent's cost."""
+    graph, criterion = workspace.graph, workspace.criterion
+    growing = [
+        child for child in conditionals if graph.may_join(graph.family(child), max_cells).any()
+    ]
+    costs_by_size = {
+        size: criterion.smoothed_link_cost((graph.sizes - 1) * (size - 1))
+        for size in set(graph.sizes[growing].tolist())
+    }
+    found = {}
+    for child, scores in screen.scores(growing, conditionals):
+        costs = costs_by_size[graph.sizes[child]]
+        promise = (scores - _PROMISE * costs)
+        promise[~graph.may_join(graph.family(child), max_cells)] = 0
+        other = int(promise.argmax())
+        if promise[other] > 0:
+            found[(*graph.parents[child], other, child)] = float(costs[other])
+    return found

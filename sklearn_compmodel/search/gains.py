@@ -1,26 +1,23 @@
 """The gain of adding any parent to a family, or removing one."""
 
 from collections.abc import Sequence
-from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, count_extensions, count_tables
+from ..counting import Indicators, count_tables
 from .criteria import Floats
 from .ledger import Counts
 from .settings import Variables
 from .workspace import WATCHED_STATES, Workspace, in_batches
-import os
-MAXP = int(os.environ.get("MAXP", 4))
 
 
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
 
-    def __init__(self, workspace: Workspace, max_cells: int) -> None:
+    def __init__(self, workspace: Workspace, max_cells: int, max_parents: int) -> None:
         self._workspace = workspace
-        self._max_cells = max_cells
+        self._max_cells, self._max_parents = max_cells, max_parents
         sizes = workspace.graph.sizes
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
@@ -39,7 +36,6 @@ class Appraiser:
             for variable in self._small[:n].tolist()
         ]
         self._columns = Indicators(*np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
-        self._commonest = np.array([states[0] for states in ranked])
 
     def appraise(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
         """Return the families' tables, and (families x variables) gains.
@@ -49,7 +45,8 @@ class Appraiser:
         """
         work = self._workspace
         graph, criterion = work.graph, work.criterion
-        allowed = np.array([graph.admissible(f, self._max_cells if len(f) <= MAXP else 0) for f in families])
+        allowed = np.array([graph.admissible(f, self._max_cells) for f in families])
+        allowed[[len(family) > self._max_parents for family in families]] = False
         scores = np.full(allowed.shape, -np.inf)
         extends = (allowed & ~self._is_large).any(axis=1)
         closed = np.flatnonzero(~extends).tolist()
@@ -82,10 +79,7 @@ class Appraiser:
     def _extend(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
         """Return the families' tables, and their scores with each small variable."""
         work, n = self._workspace, len(self._small)
-        common_shares = [prod(work.commonest_shares[v] for v in f) for f in families]
-        tables, counts = count_extensions(
-            work.rows, families, self._columns, self._commonest, np.mean(common_shares)
-        )
+        tables, counts = work.count_extensions(families, self._columns, len(self._columns))
         rest = counts[:, :1] - self._by_variable(counts[:, 1:])
         scores = work.criterion.family_scores(
             np.hstack([rest, counts[:, 1:]]), [table.shape for table in tables]

@@ -91,7 +91,7 @@ def learn(
         tuning = tuning_rows(rows)
         exponents = plan_classifier(workspace, tuning)
     elif (graph.sizes > 1).sum() > 1:
-        plan_density(workspace)
+        plan_density(workspace, settings.criterion == "predictive")
     families, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
     codes = {child: nearest_exponent(e) for child, e in exponents.items()}
     return _finish(Plan(families, codes, tuple(ledger.history)), tables, budget, tuning)
@@ -155,10 +155,12 @@ def _finish(
         history.append(Step("merge", (), 0.0, bits, budget.limit, accepted=True))
     if tuning is not None and any(draft.exponent is not None for draft in drafts):
         marginals, tilted, gain = refine(tuning, drafts, marginals)
-        tilted_bits = coding.model_bits(tilted, budget.sizes)
-        history.append(Step("tilt", (), gain, tilted_bits, budget.limit, tilted_bits < budget.limit))
-        if history[-1].accepted:
-            marginals, bits = tilted, tilted_bits
+        if gain > 0:
+            needed = coding.model_bits(tilted, budget.sizes)
+            accepted = needed < budget.limit
+            history.append(Step("tilt", (), gain, needed, budget.limit, accepted))
+            if accepted:
+                marginals, bits = tilted, needed
     converged = all(step.accepted for step in history)
     return Learned(
         marginals=tuple(marginals),

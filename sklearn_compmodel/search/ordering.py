@@ -11,10 +11,16 @@ from .graph import Graph
 _NEIGHBOURS = 8
 
 
+def linked_first(graph: Graph) -> list[int]:
+    """Return an order in which links point forward, and loose variables come last."""
+    return sorted(graph.order(), key=lambda variable: not graph.neighbours[variable])
+
+
 def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[int]:
     """Return the order in which Prim's algorithm grows the strongest spanning forest.
 
     `scores` pairs a variable with the strength of its link to each of the others.
+    Variables that have links already come first.
     Only its strongest few are kept, so memory does not grow with their square.
     """
     links: list[list[tuple[float, int]]] = [[] for _ in range(len(graph))]
@@ -30,9 +36,9 @@ def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[
         for weight, other in zip(weakness[kept].tolist(), kept.tolist(), strict=True):
             links[variable].append((weight, other))
             links[other].append((weight, variable))
+            totals[other] += weight
 
-    # Required links come first, so that they point forward.
-    linked = [variable for variable in graph.order() if graph.neighbours[variable]]
+    linked = [variable for variable in linked_first(graph) if graph.neighbours[variable]]
     frontier = [(-np.inf, at, variable) for at, variable in enumerate(linked)]
     roots = np.argsort(totals, kind="stable").tolist()
     frontier += [(np.inf, at, variable) for at, variable in enumerate(roots)]

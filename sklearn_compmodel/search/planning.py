@@ -1,36 +1,34 @@
 """Choose the structure of a density model."""
 
 from .climbing import climb
-from .deepening import association_order, deepen, deepening_cells
+from .deepening import association_order, deepen
 from .workspace import Workspace
 import os
-
+# Past this, weighing every move of every family costs more than it finds.
 _CLIMBING_VARIABLES = int(os.environ.get("WIDE", 300))
-CC = float(os.environ.get("CC", 1))
-DC = float(os.environ.get("DC", 0.5))
-DMAX = int(os.environ.get("DMAX", 4096))
-CMAX = int(os.environ.get("CMAX", 2**15))
-RPC = int(os.environ.get("RPC", 500))
-MINP = int(os.environ.get("MINP", 1))
-from .gains import MAXP
+_CLIMBING_PARENTS = int(os.environ.get("MAXP", 4))
+_FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
+# With more rows than this for each cell, the climb misses next to nothing.
+_PLENTY_OF_ROWS = int(os.environ.get("RPC", 500))
 
 
-def plan_density(workspace: Workspace) -> None:
-    """Give each variable the parents that predict it best."""
-    graph = workspace.graph
-    climbing_cells = int(min(max(CC * workspace.n_rows, 64), CMAX))
+def plan_density(workspace: Workspace, is_predictive: bool) -> None:
+    """Give each variable the parents that the criterion favours."""
+    graph, n_rows = workspace.graph, workspace.n_rows
+    max_cells = min(max(n_rows, _FEWEST_CELLS), _MOST_CELLS)
     if len(graph) > _CLIMBING_VARIABLES:
         order = association_order(workspace)
-        deepen(workspace, order, climbing_cells, max_rounds=1)
-        deepen(workspace, order, deepening_cells(workspace))
-        return
-    climb(workspace, climbing_cells)
-    # Where a table has many rows for each cell, the climb has missed little.
-    order = graph.order()
-    starved = [
-        child
-        for child in order
-        if len(graph.parents[child]) >= MAXP
-        or graph.n_cells(graph.family(child)) * RPC > workspace.n_rows and len(graph.parents[child]) >= MINP
-    ]
-    deepen(workspace, order, deepening_cells(workspace), starved)
+        deepen(workspace, order, order, first_cells=max_cells)
+    elif not is_predictive:
+        climb(workspace, _MOST_CELLS, max_parents=len(graph))
+    else:
+        climb(workspace, max_cells, _CLIMBING_PARENTS)
+        order = graph.order()
+        unfinished = [
+            child
+            for child in order
+            if len(graph.parents[child]) >= _CLIMBING_PARENTS
+            or graph.parents[child]
+            and graph.n_cells(graph.family(child)) * _PLENTY_OF_ROWS > n_rows
+        ]
+        deepen(workspace, order, unfinished)

@@ -1,83 +1,71 @@
-"""Rank every candidate parent of many families at once, from their residuals.
-
-The statistic is a score test for the candidate's main effect. It takes two matrix
-products however large the families' tables are.
-"""
+"""Rank the candidate parents of many families by their main effect on the residuals."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from ..counting import group_sums, sum_against_indicators
+from ..counting import group_sums
 from ..tables import Conditional
-from .workspace import Workspace
-
-# Residuals are whole multiples of 1 / _SCALE, so that their sums are exact.
-_SCALE = 2**10
-_ROUND_ENTRIES = 2**21
+from .criteria import Floats
+from .workspace import Workspace, in_batches
 
 
 class Screen:
-    """Scores the variables of a fixed order as further parents of families."""
+    """Scores the variables earlier in a fixed order as further parents of families."""
 
     def __init__(self, workspace: Workspace, order: Sequence[int]) -> None:
         self._workspace = workspace
-        self._order = np.array(order)
+        self._rank = np.argsort(order)
         self._columns = workspace.indicators(order)
-        self._rank = np.argsort(self._order)
-        self._column_ranks = self._rank[self._columns.variables]
+        # How many indicators come before each variable's own.
+        self._n_earlier = np.searchsorted(self._rank[self._columns.variables], self._rank)
 
     def scores(
-        self,
-        children: Sequence[int],
-        conditionals: Mapping[int, Conditional],
-        earlier_only: bool,
-    ) -> Iterator[tuple[int, NDArray[np.float64]]]:
+        self, children: Sequence[int], conditionals: Mapping[int, Conditional]
+    ) -> Iterator[tuple[int, Floats]]:
         """Yield each child with the nats that each variable may gain as its parent.
 
-        Children come in the screen's order and have two states or more.
+        The figure is half the statistic of a score test. Children come in the screen's
+        order, and have two states or more.
         """
-        widest = max(len(self._workspace.watched_states(child)) for child in children)
-        step = max(1, _ROUND_ENTRIES // (len(self._columns) * widest))
-        for start in range(0, len(children), step):
-            batch = children[start : start + step]
-            last = self._rank[batch[-1]] if earlier_only else len(self._order)
-            n_columns = int(np.searchsorted(self._column_ranks, last))
-            scores = self._batch_scores(batch, conditionals, n_columns)
-            for child, row in zip(batch, scores, strict=True):
-                if earlier_only:
-                    row[self._order[self._rank[child] :]] = -np.inf
-                yield child, row
+        entries = [conditionals[c].root.size * self._n_earlier[c] + len(self._rank) for c in children]
+        for batch in in_batches(children, entries):
+            scores = self._batch_scores(batch, conditionals)
+            scores[self._rank >= self._rank[batch, None]] = -np.inf
+            yield from zip(batch, scores, strict=True)
 
     def _batch_scores(
-        self,
-        children: Sequence[int],
-        conditionals: Mapping[int, Conditional],
-        n_columns: int,
-    ) -> NDArray[np.float64]:
+        self, children: Sequence[int], conditionals: Mapping[int, Conditional]
+    ) -> Floats:
         work = self._workspace
-        tables, owners, residuals = [], [], []
+        n_columns = int(self._n_earlier[children[-1]])
+        families = [work.graph.family(child) for child in children]
+        counts = work.count_extensions(families, self._columns, n_columns)[1].astype(np.float32)
+
+        # One row for each watched state of each child, with an entry for each cell.
+        residuals, owners, firsts, first = [], [], [], 0
         for at, child in enumerate(children):
             probabilities = conditionals[child].probabilities
             states = np.arange(probabilities.shape[-1])
-            for state in work.watched_states(child):
-                tables.append(work.graph.family(child))
+            for state in work.watched_states(child).tolist():
+                residuals.append(((states == state) - probabilities[..., state, None]).ravel())
                 owners.append(at)
-                residuals.append(
-                    ((states == state) - probabilities[..., state, None]).ravel()
-                )
-        residual = np.concatenate(residuals)
+                firsts.append(first)
+            first += probabilities.size
+        lengths = np.array([len(residual) for residual in residuals])
+        starts = np.concatenate([[0], lengths.cumsum()])
+        cells = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
+        residual = np.concatenate(residuals, dtype=np.float32)
         variance = np.abs(residual) * (1 - np.abs(residual))
-        values = np.stack([np.rint(residual * _SCALE), np.ceil(variance * _SCALE)])
-        sums = sum_against_indicators(
-            work.rows, tables, values.astype(np.float32), self._columns, n_columns
+        excess, spread = (
+            csr_array((values / work.rows.unit, cells, starts), (len(owners), first)) @ counts
+            for values in (residual, variance)
         )
-        sums /= _SCALE * work.rows.unit
-        excess, spread = sums[:, :, 1:]
-        share = spread / sums[1, :, :1]
-        excess -= sums[0, :, :1] * share
-        statistics = excess**2 / (2 * spread * (1 - share) + 2)
+
+        share = spread[:, 1:] / (spread[:, :1] + 1e-9)
+        centred = excess[:, 1:] - excess[:, :1] * share
+        statistics = centred**2 / (2 * spread[:, 1:] * np.abs(1 - share) + 2)
         by_child = group_sums(statistics, np.array(owners), len(children))
         variables = self._columns.variables[:n_columns]
         return group_sums(by_child.T, variables, len(work.graph)).T

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables import Marginal, child_tables, round_to_base, smooth_conditionals
-from ..tables.conditionals import DEFAULT_STRENGTH
+from ..tables import DEFAULT_STRENGTH, Marginal, child_tables, round_to_base, smooth_conditionals
 from .settings import Variables
 
 
@@ -68,10 +67,10 @@ def store(
     stored, exact, as_evidence = [], [], []
     for draft, table in zip(drafts, numerators, strict=True):
         stored += child_tables(table, draft.is_new)
-        exact += child_tables(draft.counts, draft.is_new)
+        exact += child_tables(draft.counts / unit, draft.is_new)
         as_evidence += [draft.exponent is not None] * sum(draft.is_new)
     strengths = None if tuned else [[DEFAULT_STRENGTH] * (t.ndim - 1) for t in stored]
-    conditionals = iter(smooth_conditionals(stored, strengths, exact, unit, as_evidence))
+    conditionals = iter(smooth_conditionals(stored, strengths, exact, as_evidence))
     marginals, fits = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))

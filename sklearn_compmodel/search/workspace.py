@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Rows
-from ..tables import Conditional, smooth_conditionals
+from ..counting import Indicators, Rows, count_extensions
+from ..tables import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
 from .graph import Graph
 from .ledger import Counts, Entry, Ledger
+from .settings import Variables
 
 # An indicator matrix holds at most this many states of one variable, less one.
 WATCHED_STATES = 16
@@ -54,9 +57,13 @@ class Workspace:
         return [np.argsort(-counts, kind="stable") for counts in self._state_counts]
 
     @cached_property
-    def commonest_shares(self) -> list[float]:
+    def _commonest_shares(self) -> list[float]:
         """The share of the rows in each variable's commonest state."""
         return [counts.max() / self.rows.weight for counts in self._state_counts]
+
+    @cached_property
+    def _commonest(self) -> NDArray[np.intp]:
+        return np.array([states[0] for states in self.ranked_states])
 
     @property
     def n_rows(self) -> int:
@@ -75,11 +82,26 @@ class Workspace:
             np.concatenate([np.empty(0, dtype=np.intp), *states]),
         )
 
-    def smoothed(self, tables: Sequence[Counts], as_evidence: bool = False) -> list[Conditional]:
+    def count_extensions(
+        self, families: Sequence[Variables], columns: Indicators, n_columns: int
+    ) -> tuple[list[Counts], NDArray[np.signedinteger]]:
+        """Count families, alone and against the first few indicators."""
+        shares = [prod(self._commonest_shares[v] for v in family) for family in families]
+        return count_extensions(
+            self.rows, families, columns, n_columns, self._commonest, fmean(shares)
+        )
+
+    def smoothed(self, tables: Sequence[Counts]) -> list[Conditional]:
         """Smooth exact tables as they would be at full precision."""
-        unit = self.rows.unit
-        rows = tables if unit == 1 else [table / unit for table in tables]
-        return smooth_conditionals(rows, counts=rows, as_evidence=as_evidence)
+        rows = [table / self.rows.unit for table in tables]
+        return smooth_conditionals(rows, rows=rows)
+
+    def extended(
+        self, tables: Sequence[Counts], before: Sequence[Conditional], as_evidence: bool = False
+    ) -> list[Conditional]:
+        """Do as `smoothed`, given the result without each table's last parent."""
+        rows = [table / self.rows.unit for table in tables]
+        return extend_conditionals(rows, before, as_evidence)
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditionals import DEFAULT_STRENGTH, Conditional, smooth_conditionals
+from .conditionals import Conditional, smooth_conditionals
+from .levels import DEFAULT_STRENGTH
 from .marginal import SMOOTHING_LEVELS, Marginal
 
 EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 10) / 3)

@@ -46,7 +46,7 @@ class Evidence:
         smoothed = np.log(self.flatten([c.probabilities for c in conditionals]))
         self._own = np.log(self.flatten([c.left_out for c in conditionals])) - smoothed
         self._root = np.log(
-            self.flatten([np.broadcast_to(c.root, c.left_out.shape) for c in conditionals])
+            self.flatten([c.root for c in conditionals])
         )
         self._ratio = smoothed - self._root
         widths = np.array([rows.sizes[family[-1]] for family in families])
@@ -92,6 +92,10 @@ class Evidence:
         gradient -= np.exp(logits.terms) * self.context_totals(gradient)
         return loss, gradient, own_gradient
 
+    def loss(self, exponents: Floats) -> float:
+        """Return the log loss of the classes."""
+        return self._loss(exponents, 0.0)[0]
+
     def fit_exponents(self, start: Floats, n_steps: int) -> tuple[Floats, float]:
         """Return better exponents, and the penalised loss that they reach."""
 
@@ -106,8 +110,8 @@ class Evidence:
 
         return _descend(objective, start, n_steps, Bounds(0, EXPONENTS[-1]))
 
-    def fit_tilts(self, exponents: Floats, counts: Floats) -> tuple[Floats, float]:
-        """Return a change to each cell's log-probability, and the loss it saves."""
+    def fit_tilts(self, exponents: Floats, counts: Floats) -> Floats:
+        """Return a change to each cell's log-probability that lowers the loss."""
         # Steps are scaled by the curvature, which a cell's own errors estimate.
         before, _, errors = self._loss(exponents, 0.0)
         # The noisier the classes, the less a cell's residuals are to be trusted.
@@ -121,8 +125,7 @@ class Evidence:
             loss += precision * (tilts**2).sum() / 2
             return loss, (gradient + precision * tilts) * scale
 
-        steps, after = _descend(objective, np.zeros(len(scale)), _TILT_STEPS)
-        return steps * scale, before - after
+        return _descend(objective, np.zeros(len(scale)), _TILT_STEPS)[0] * scale
 
 
 def _descend(

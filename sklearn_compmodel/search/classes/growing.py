@@ -12,7 +12,7 @@ import numpy as np
 
 from ...counting import Rows, count_tables
 from ...tables import EXPONENTS, Conditional
-from ..deepening import deepen, deepening_cells
+from ..deepening import association_order, deepen
 from ..ledger import Counts
 from ..settings import Variables
 from ..workspace import Workspace
@@ -41,16 +41,17 @@ class _Trial(NamedTuple):
 
 def plan_classifier(workspace: Workspace, tuning: Rows) -> dict[int, float]:
     """Plan the cover, and return the exponent of each feature that has the target."""
-    graph = workspace.graph
-    target = len(graph) - 1
+    target = len(workspace.graph) - 1
     trials = _first_trials(workspace)
     exponents = {}
     if trials:
         fitted = _grow(workspace, tuning, trials)
         exponents = _commit(workspace, trials, fitted)
-    order = [variable for variable in graph.order() if variable != target]
-    others = [variable for variable in order if variable not in exponents]
-    deepen(workspace, [*order, target], deepening_cells(workspace), others)
+    others = set(range(target)).difference(exponents)
+    if others:
+        # Last in the order, the target is a candidate parent of none of them.
+        order = [v for v in association_order(workspace) if v != target]
+        deepen(workspace, [*order, target], [v for v in order if v in others])
     return exponents
 
 
@@ -138,7 +139,8 @@ def _next_trials(
         if row.max() > 0
     ]
     tables = count_tables(workspace.rows, [family for _, family, _ in links])
-    smoothed = workspace.smoothed(tables, as_evidence=True)
+    before = [current[rank].smoothed for rank, _, _ in links]
+    smoothed = workspace.extended(tables, before, as_evidence=True)
     return {
         rank: _Trial(family, table, conditional, gain)
         for (rank, family, gain), table, conditional in zip(links, tables, smoothed, strict=True)

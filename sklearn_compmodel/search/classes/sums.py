@@ -120,7 +120,7 @@ def _residual_moments(
     found = rounded[row, label]
     moments = np.stack([found, found**2], axis=1) * block.weights[row, None]
     dtype = exact_dtype(moments[:, 1].sum())
-    indicators = block.kept(Block.indicators_by_row, columns, dtype)
+    indicators = block.kept(Block.indicators, columns, dtype)
     starts = 2 * np.searchsorted(row, np.arange(len(block.codes) + 1)).astype(np.int32)
     slots = (2 * label[:, None] + np.arange(2)).astype(np.int32).ravel()
     entries, row = moments.astype(dtype).ravel(), np.repeat(row, 2)
