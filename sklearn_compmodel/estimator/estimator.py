@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from os import PathLike
 from typing import Any, Self
 
@@ -64,7 +65,8 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
     aggression : "uniform", float, mapping or distribution, default="uniform"
         The aggression profile of `score`.
     n_jobs : int, default=None
-        The number of threads that count rows. It never changes the result.
+        The number of threads that count rows. It never changes the result. Inside a
+        parallel grid search it is capped at the worker's share of the cores.
 
     Attributes
     ----------
@@ -144,7 +146,8 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The table. Columns may hold text, numbers, dates and gaps.
+            The table. Columns may hold text, numbers, dates and gaps. A Dask frame or
+            array stays on its workers, and its predictions are lazy Dask arrays.
         y : array-like of shape (n_samples,), default=None
             Class labels. Without them the estimator is a density model.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -189,8 +192,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable class, with shape (n_samples,)."""
-        positions = prediction.map_blocks(self, X, prediction.best_class)
-        return self.classes_[positions]
+        fitted_state(self).require_target()
+        best_class = partial(prediction.best_class, self.classes_)
+        return prediction.map_blocks(self, X, best_class)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return P(class | row), with shape (n_samples, n_classes)."""

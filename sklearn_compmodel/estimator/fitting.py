@@ -3,7 +3,6 @@
 import warnings
 from typing import Any, NamedTuple
 
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
@@ -13,7 +12,7 @@ from ..domain import Domain
 from ..exceptions import BudgetWarning
 from ..model import CompositionalModel
 from ..search.em import learn_with_gaps
-from .parameters import check_parameters, column_settings, search_settings
+from .parameters import check_parameters, column_settings, n_threads, search_settings
 from .progress import Progress
 from .state import FittedState, Stream, install
 
@@ -38,6 +37,13 @@ def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """Turn the arguments of `fit` into a domain and rows."""
+    if columns.is_dask(X):
+        from .. import partitioned
+
+        has_names = _has_feature_names(partitioned.empty_like(X))
+        batches = partitioned.read_batches(X, y, sample_weight)
+        coded = partitioned.fit_batches(batches, column_settings(estimator))
+        return Training(*coded, y is not None, has_names)
     return as_training(estimator, X, y, fit_columns(estimator, X, y, sample_weight))
 
 
@@ -53,18 +59,22 @@ def fit_columns(
 
 def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Training:
     """Hand encoded rows over to the counting layer."""
-    # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
-    stand_in = BaseEstimator()
-    validate_data(stand_in, X, skip_check_array=True)
+    has_names = _has_feature_names(X)
     rows = LocalRows(
         fitted.codes,
         fitted.domain.sizes,
         fitted.weights.values,
         fitted.weights.unit,
-        effective_n_jobs(estimator.n_jobs),
+        n_threads(estimator),
     )
-    has_names = hasattr(stand_in, "feature_names_in_")
     return Training(fitted.domain, fitted.layout, rows, y is not None, has_names)
+
+
+def _has_feature_names(X: Any) -> bool:
+    # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
+    stand_in = BaseEstimator()
+    validate_data(stand_in, X, skip_check_array=True)
+    return hasattr(stand_in, "feature_names_in_")
 
 
 def learn_stream(estimator: Any, training: Training, progress: Progress) -> Stream:
