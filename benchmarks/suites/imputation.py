@@ -73,8 +73,9 @@ def run(data: Path, quick: bool) -> list[Table]:
         accuracies = [float((run.result == truth)[hidden].mean()) for run in runs]
         table.add(name, len(frame), *accuracies, *(run.seconds for run in runs))
     for peer in ("forests", "neighbours"):
-        lead = np.mean(table.column("ours")) - np.mean(table.column(peer))
-        table.at_least(f"Mean accuracy minus that of the {peer}", float(lead), 0)
+        leads = np.subtract(table.column("ours"), table.column(peer))
+        table.at_least(f"Mean accuracy minus that of the {peer}", leads.mean(), 0)
+        table.note(f"Ahead of the {peer} on {(leads > 0).sum()} of {len(leads)} sets.")
     share = sum(table.column("ours (s)")) / sum(table.column("forests (s)"))
     table.at_most("Time, as a share of the forests'", share, 0.1)
     return [table]

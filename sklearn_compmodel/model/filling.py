@@ -17,9 +17,6 @@ from .sweep import pick
 Keys = NDArray[np.uint64]
 Counts = NDArray[np.int64]
 
-SHARES = 2**16
-"""The whole-number parts into which expected counts cut a unit of weight."""
-
 
 def impute(inference: RowInference, domain: Domain, codes: Codes) -> Codes:
     """Give each gap its most probable state, other than the missing state."""
@@ -85,10 +82,10 @@ def draw_completions(inference: RowInference, codes: Codes, keys: Keys) -> Codes
     return filled
 
 
-def _in_shares(chances: Floats) -> Counts:
-    """Round each column of probabilities to whole numbers that sum to `SHARES`."""
+def _in_shares(chances: Floats, n_shares: int) -> Counts:
+    """Round each column of probabilities to whole numbers that sum to `n_shares`."""
     bounds = chances.cumsum(axis=0)
-    bounds *= SHARES / bounds[-1]
+    bounds *= n_shares / bounds[-1]
     shares = np.rint(bounds).astype(np.int64)
     shares[1:] -= shares[:-1]
     return shares
@@ -99,10 +96,11 @@ def count_in_expectation(
     codes: Codes,
     weights: Counts,
     scopes: Sequence[tuple[int, ...]],
+    n_shares: int,
 ) -> list[Counts]:
     """Count rows into tables, spreading each over its completions.
 
-    Every row adds exactly `SHARES` times its weight to each table. A row past the
+    Every row adds exactly `n_shares` times its weight to each table. A row past the
     cost limit adds it all to one drawn completion.
     """
     tables = list(inference.log_tables)
@@ -114,7 +112,7 @@ def count_in_expectation(
     stack = Stack(tables, len(inference.sizes))
     counts = np.zeros(len(stack.values), np.int64)
     for rows, block, gaps in inference.blocks(codes, np.arange(len(codes))):
-        _count_block(inference, stack, block, gaps, weights[rows], counts)
+        _count_block(inference, stack, block, gaps, weights[rows], n_shares, counts)
 
     counted = []
     for scope in scopes:
@@ -131,6 +129,7 @@ def _count_block(
     codes: Codes,
     gaps: Mask,
     weights: Counts,
+    n_shares: int,
     counts: Counts,
 ) -> None:
     """Add a block's expected counts to an array that is laid out like the stack."""
@@ -138,7 +137,7 @@ def _count_block(
     node_weights = weights[elimination.graph.rows]
     for sweep in elimination.sweeps():
         for buckets, beliefs in sweep.beliefs():
-            shares = _in_shares(beliefs.reshape(len(buckets.cells), -1))
+            shares = _in_shares(beliefs.reshape(len(buckets.cells), -1), n_shares)
             shares *= node_weights[buckets.nodes[0]]
             # Messages lie past the tables. They all land in the stack's spare cell.
             cells = np.minimum(buckets.cells, stack.starts[-1])
@@ -149,4 +148,4 @@ def _count_block(
         codes[costly] = _draw_roughly(inference, codes[costly], gaps[:, costly], keys)
         whole[:, costly] = True
     tables, rows = np.nonzero(whole)
-    np.add.at(counts, stack.cells(codes, tables, rows), SHARES * weights[rows])
+    np.add.at(counts, stack.cells(codes, tables, rows), n_shares * weights[rows])

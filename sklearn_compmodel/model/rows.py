@@ -80,6 +80,11 @@ class RowInference:
         """What answers for rows past the limit."""
         return Fallback(self._tables, self.sizes)
 
+    @cached_property
+    def _links(self) -> Indices:
+        """The most links that a gap in each variable brings into a graph."""
+        return self.stack.holders.astype(bool) @ np.diff(self.stack.strides.indptr)
+
     def _blanket(self, target: int) -> tuple[Indices, Stack]:
         """Return the tables that hold a variable, with its states along each cell."""
         if target not in self._blankets:
@@ -101,16 +106,13 @@ class RowInference:
         Yields row numbers, their codes, and their gaps as (n_variables, n_rows). A
         variable with one state has nothing to sum out, so its cells are no gaps.
         """
-        strides = self.stack.strides
-        links = np.bincount(
-            strides.indices, np.repeat(*[np.diff(strides.indptr)] * 2), len(self.sizes)
-        )
         step = max(1, _BLOCK_LINKS // len(self.sizes))
         for start in range(0, len(rows), step):
             chunk = rows[start : start + step]
             columns = codes.T.take(chunk, axis=1)
             gaps = (columns < 0) & (self.sizes > 1)[:, None]
-            for batch in batches(np.einsum("v,vr->r", links, gaps), _BLOCK_LINKS):
+            links = np.einsum("v,vr->r", self._links, gaps)
+            for batch in batches(links, _BLOCK_LINKS):
                 yield chunk[batch], columns[:, batch].T, gaps[:, batch]
 
     def eliminate(self, stack: Stack, codes: Codes, gaps: Mask) -> Elimination:
@@ -126,13 +128,13 @@ class RowInference:
 
     def log_probability(self, codes: Codes) -> Floats:
         """Return the log-probability of each row's known cells."""
-        incomplete = rows_with_gaps(codes)
-        if not len(incomplete):
-            return self.stack.total(codes)
-        result = np.empty(len(codes))
-        complete = np.delete(np.arange(len(codes)), incomplete)
-        result[complete] = self.stack.total(codes.T.take(complete, axis=1).T)
-        for rows, block, gaps in self.blocks(codes, incomplete):
+        if len(codes) and (codes[:, -1] < 0).all():
+            # A classifier's rows without their class need no graph for that one gap.
+            result = self._without_last(codes)
+            codes_of_rest = codes[:, :-1]
+        else:
+            result, codes_of_rest = self.stack.total(codes), codes
+        for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes_of_rest)):
             logs = self.stack.total(block, touched_tables(self.stack, gaps))
             elimination = self._eliminate_relevant(block, gaps)
             for sweep in elimination.sweeps():
@@ -142,6 +144,15 @@ class RowInference:
                 logs[costly] = self._fallback_terms(block, gaps, costly).sum(axis=1)
             result[rows] = logs
         return result
+
+    def _without_last(self, codes: Codes) -> Floats:
+        holders, blanket = self._blanket(len(self.sizes) - 1)
+        skipped = np.zeros((len(self.stack), 1), bool)
+        skipped[holders] = True
+        others = self.stack.total(
+            codes, np.broadcast_to(skipped, (len(skipped), len(codes)))
+        )
+        return others + log_sum(np.ascontiguousarray(blanket.total(codes).T))
 
     @property
     def _n_terms(self) -> int:

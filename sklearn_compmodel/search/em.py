@@ -19,7 +19,6 @@ from ..domain import Domain, Variable
 from ..model import CompositionalModel
 from ..model.arrays import Codes, starts_of
 from ..model.filling import (
-    SHARES,
     Counts,
     content_keys,
     count_in_expectation,
@@ -41,6 +40,11 @@ _MAX_STEPS = 30
 # Steps end once no probability moves by this over the root of the row count, which
 # is a fifth of the largest standard error.
 _TOLERANCE = 0.1
+
+_SHARES_OF_A_ROW = 2**16
+_MAX_COUNT = 2**62
+# Completed rows are counted in floating point, which is exact up to here.
+_MAX_WEIGHT = 2**53
 
 _N_HASH_SLOTS = 2**18
 _MAX_DRAWS = 2**17
@@ -68,13 +72,14 @@ def expected_counts(
 ) -> tuple[list[Counts], int]:
     """Return tables of the rows' expected counts, and the count of one row."""
     inference = model.row_inference(MAX_FITTED_ROW_COST)
-    return rows.total(_count, inference, scopes), rows.unit * SHARES
+    n_shares = min(_SHARES_OF_A_ROW, _MAX_COUNT >> rows.weight.bit_length())
+    return rows.total(_count, inference, scopes, n_shares), rows.unit * n_shares
 
 
 def _count(
-    block: Block, inference: RowInference, scopes: Sequence[Variables]
+    block: Block, inference: RowInference, scopes: Sequence[Variables], n_shares: int
 ) -> list[Counts]:
-    return count_in_expectation(inference, block.codes, block.weights, scopes)
+    return count_in_expectation(inference, block.codes, block.weights, scopes, n_shares)
 
 
 def _working_model(
@@ -134,6 +139,7 @@ def _draws_per_slot(rows: Rows) -> Counts:
     """
     repeats = rows.total(_weigh_slots) / rows.unit
     repeats *= _MAX_DRAWS / max(_MAX_DRAWS, repeats.sum())
+    repeats = np.minimum(repeats, _MAX_WEIGHT // rows.weight)
     repeats[repeats < _FEW_REPEATS] = 1
     return 2 ** np.log2(repeats).astype(np.int64)
 

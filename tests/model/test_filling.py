@@ -7,7 +7,6 @@ from sklearn_compmodel.columns import MISSING, Column
 from sklearn_compmodel.domain import GAP, UNSEEN, Domain
 from sklearn_compmodel.model import CompositionalModel
 from sklearn_compmodel.model.filling import (
-    SHARES,
     content_keys,
     count_in_expectation,
     draw_completions,
@@ -24,6 +23,7 @@ from tests.model.oracle import (
     random_rows,
 )
 
+SHARES = 2**16
 SCOPES = [(3, 0), (6,), (1, 7, 6, 2), (5,)]
 
 
@@ -64,7 +64,9 @@ def test_expected_counts_match_the_listed_joint(name):
     model = random_model(COVERS[name])
     codes, joint = random_rows(SIZES, 60), listed_joint(model)
     weights = np.arange(1, 61)
-    tables = count_in_expectation(model.row_inference(10**6), codes, weights, SCOPES)
+    tables = count_in_expectation(
+        model.row_inference(10**6), codes, weights, SCOPES, SHARES
+    )
     for scope, table in zip(SCOPES, tables, strict=True):
         chances = [marginal_of(given_row(joint, row), scope) for row in codes]
         assert table.sum() == SHARES * weights.sum()
@@ -76,8 +78,10 @@ def test_counts_and_draws_depend_on_nothing_but_the_rows(limit):
     inference = random_model(COVERS["general"]).row_inference(limit)
     codes, weights = random_rows(SIZES, 60), np.arange(60) % 4 + 1
     repeats = np.random.default_rng(0).permutation(np.repeat(np.arange(60), weights))
-    weighted = count_in_expectation(inference, codes, weights, SCOPES)
-    repeated = count_in_expectation(inference, codes[repeats], repeats * 0 + 1, SCOPES)
+    weighted = count_in_expectation(inference, codes, weights, SCOPES, SHARES)
+    repeated = count_in_expectation(
+        inference, codes[repeats], repeats * 0 + 1, SCOPES, SHARES
+    )
     for first, second in zip(weighted, repeated, strict=True):
         assert first.sum() == SHARES * weights.sum()
         assert_array_equal(first, second)

@@ -39,8 +39,11 @@ def test_all_records_are_possible_and_sum_to_one(model):
     assert_allclose(probabilities, listed_joint(model).ravel())
 
 
-def test_a_row_with_gaps_is_the_sum_of_its_completions(model):
-    codes, joint = random_rows(SIZES, 150), listed_joint(model)
+@pytest.mark.parametrize("without_class", [False, True])
+def test_a_row_with_gaps_is_the_sum_of_its_completions(model, without_class):
+    codes, joint = random_rows(SIZES, 100), listed_joint(model)
+    if without_class:
+        codes[:, -1] = GAP
     expected = np.log([given_row(joint, row).sum() for row in codes])
     assert_allclose(model.log_probability(codes), expected, atol=1e-12)
     assert_allclose(model.log_terms(codes).sum(axis=1), expected, atol=1e-12)

@@ -40,7 +40,7 @@ def test_a_chain_is_recovered_from_rows_that_all_have_gaps():
     steps = []
     learned, model = fit(codes, on_step=steps.append)
     assert links(model) >= {(v, v + 1) for v in range(5)}
-    assert len(links(model)) <= 6
+    assert model.query(range(6)).mutual_information([0, 1], [3, 4, 5], given=2) < 0.02
     for v in range(5):
         assert model.query([v, v + 1]).probabilities.trace() == pytest.approx(
             0.8, abs=0.03
@@ -109,3 +109,10 @@ def test_columns_and_rows_with_nothing_known_do_no_harm():
     assert links(model) == {(0, 1)}
     _, blank = fit(np.full((1, 2), GAP, np.int8))
     assert blank.query([0, 1]).probabilities.min() > 0
+
+
+def test_huge_weights_do_not_overflow():
+    codes = np.array([[0, 0], [0, 1], [1, 1], [2, 2], [0, GAP]], np.int8)
+    _, model = fit(codes, np.full(5, 2**49))
+    expected = [[0.3, 0.3, 0], [0, 0.2, 0], [0, 0, 0.2]]
+    assert_allclose(model.query([0, 1]).probabilities, expected, atol=1e-3)
