@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 
 from sklearn_compmodel import CompositionalModelEstimator, log_likelihood_scorer
@@ -29,33 +31,54 @@ def _splits(data: Path, quick: bool) -> Iterator[tuple[str, Any, Any, str]]:
 
 
 def run(data: Path, quick: bool) -> list[Table]:
-    table = Table(
-        "Choosing the base by the default score",
-        "`GridSearchCV` over `base`, with default scoring and five shuffled folds of "
-        "the training rows. Each base is then fitted to all of them, and the cells are "
-        "its log loss in nats on rows that the search never saw: 30% of a real set, or "
-        "a new sample of a network, whose training sample has 1,207 rows. The classes "
-        "of `alarm` and `insurance` are `BP` and `Accident`. Excess is how far the "
-        "picked base is above the best.",
-        ["Data", "Mode", *(f"Base {base}" for base in BASES), "Picked", "Excess, %"],
+    columns = ["Data", "Mode", *(f"Base {b}" for b in BASES), "Picked", "Excess, %"]
+    on_folds = Table(
+        "The base that the default score picks, on the held-out folds",
+        "`GridSearchCV` over `base` with five shuffled folds, picking by the "
+        "estimator's own `score`. The cells are log losses in nats on the held-out "
+        "folds, and excess is how far the picked base is above the best. The search "
+        "sees 70% of a real set, or 1,207 rows sampled from a network. The classes of "
+        "`alarm` and `insurance` are `BP` and `Accident`.",
+        columns,
+    )
+    on_test = Table(
+        "The same picks, on rows that the search never saw",
+        "Each base is fitted to all rows of the search, and tested on the other 30% or "
+        "on a new sample. Chance in the split counts here too. As a control, the last "
+        "column is the excess of the base with the best log loss on the folds.",
+        [*columns, "Control, %"],
     )
     folds = KFold(2 if quick else 5, shuffle=True, random_state=0)
+    default = CompositionalModelEstimator()
+    scoring = {"score": check_scoring(default), "log": log_likelihood_scorer}
+    test_rows = []
     for name, train, test, target in _splits(data, quick):
         labelled = [(part.drop(columns=target), part[target]) for part in (train, test)]
         modes = {"density": [(train,), (test,)], "classifier": labelled}
         for mode, (seen, unseen) in modes.items():
             search = GridSearchCV(
-                CompositionalModelEstimator(),
+                default,
                 {"base": BASES},
+                scoring=scoring,
                 cv=folds,
                 refit=False,
                 error_score="raise",
             )
             with warnings.catch_warnings(action="ignore", category=BudgetWarning):
-                picked = search.fit(*seen).best_index_
+                results = search.fit(*seen).cv_results_
                 fits = [CompositionalModelEstimator(base=b).fit(*seen) for b in BASES]
-            losses = [-log_likelihood_scorer(fitted, *unseen) for fitted in fits]
-            excess = 100 * (losses[picked] / min(losses) - 1)
-            table.add(name, mode, *losses, BASES[picked], excess)
-    table.at_most("Largest excess, %", max(table.column("Excess, %")), 1)
-    return [table]
+            picked, control = (results[f"rank_test_{key}"].argmin() for key in scoring)
+            losses = -results["mean_test_log"]
+            on_folds.add(name, mode, *losses, BASES[picked], _excess(losses)[picked])
+            losses = np.array([-log_likelihood_scorer(f, *unseen) for f in fits])
+            excess = _excess(losses)[[picked, control]]
+            test_rows.append((name, mode, *losses, BASES[picked], *excess))
+    on_folds.at_most("Largest excess, %", max(on_folds.column("Excess, %")), 1)
+    for row in test_rows:
+        on_test.add(*row)
+    on_test.at_most("Largest excess, %", max(on_test.column("Excess, %")), 1)
+    return [on_folds, on_test]
+
+
+def _excess(losses: np.ndarray) -> np.ndarray:
+    return 100 * (losses / losses.min() - 1)

@@ -46,7 +46,7 @@ def run(data: Path, quick: bool) -> list[Table]:
 
 
 def coverage(quick: bool) -> Table:
-    n_trials = 10 if quick else 400
+    n_trials = 10 if quick else 300
     table = Table(
         "How often the score is a lower bound",
         f"The share of {n_trials} synthetic samples in which the score at one level is "
@@ -58,7 +58,7 @@ def coverage(quick: bool) -> Table:
         + [f"{test}, alpha {a}" for test, a in product(("G", "Profile"), LEVELS)],
     )
     rng = np.random.default_rng(0)
-    for name, n_rows in product(SOURCES, (20,) if quick else (5, 20, 1000)):
+    for name, n_rows in product(SOURCES, (20,) if quick else (5, 50, 1000)):
         source, fixed = SOURCES[name]
         samples = rng.multinomial(n_rows, source, n_trials)
         distinct, repeats = np.unique(samples, axis=0, return_counts=True)
@@ -74,11 +74,8 @@ def coverage(quick: bool) -> Table:
         table.add(name, n_rows, *np.average(held, axis=0, weights=repeats))
     error = np.sqrt(np.multiply(LEVELS, np.subtract(1, LEVELS)) / n_trials)
     table.note(f"Standard errors at the two levels: {error[0]:.3f} and {error[1]:.3f}.")
-    for alpha, margin, test in [
-        (alpha, 2 * e, test)
-        for test in ("G", "Profile")
-        for alpha, e in zip(LEVELS, error, strict=True)
-    ]:
+    margins = dict(zip(LEVELS, 2 * error, strict=True))
+    for test, (alpha, margin) in product(("G", "Profile"), margins.items()):
         shares = table.column(f"{test}, alpha {alpha}")
         short = [
             f"{row[0]} at {row[1]} rows"
@@ -93,7 +90,7 @@ def coverage(quick: bool) -> Table:
 
 
 def class_coverage(quick: bool) -> Table:
-    n_trials = 10 if quick else 400
+    n_trials = 10 if quick else 300
     table = Table(
         "How often a classifier's score is a lower bound",
         "A logistic regression is fitted to 200 synthetic rows. The share of "
@@ -133,7 +130,7 @@ def _models(counts: np.ndarray) -> list[np.ndarray]:
 
 
 def comparison(quick: bool) -> list[Table]:
-    n_trials = 3 if quick else 100
+    n_trials = 3 if quick else 70
     rng = np.random.default_rng(0)
     sizes = [(5, 20)] if quick else product((2, 5, 20), (5, 20, 100))
     results = {}

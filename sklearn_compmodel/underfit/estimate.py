@@ -87,7 +87,7 @@ def _best_masses(
     lowest = softness = np.inf
     for _ in range(_MAX_ROUNDS):
         found = _worst_sources(trial, counts, sizes, radii)
-        pool = _Pool(*map(np.concatenate, zip(pool, found, strict=True)))
+        pool = _Pool._make(map(np.concatenate, zip(pool, found, strict=True)))
         loss = _loss(_divergences(pool, trial)[1], weights)
         if loss < lowest:
             best, lowest = trial, loss
