@@ -1,5 +1,5 @@
 import pytest
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_compmodel import CompositionalModelEstimator
@@ -7,7 +7,7 @@ from sklearn_compmodel.datasets import make_video_survey
 from tests.estimator.samples import survey
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self, interrupt_at=None):
         self.events, self.interrupt_at = [], interrupt_at
 
@@ -19,7 +19,8 @@ class Recorder:
         if context.task_name == self.interrupt_at:
             raise KeyboardInterrupt
 
-    def on_fit_task_end(self, estimator, context):
+    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+        self.last_seen = X, fitted_estimator
         self.events.append(("end", context))
 
     def teardown(self, estimator, context):
@@ -67,12 +68,12 @@ def test_progress_nests_under_a_grid_search(capsys):
     assert all(line.startswith("  ") for line in outcomes)
 
 
-def test_scoring_monitor_sees_the_finished_model():
-    X, y = survey()
-    monitor = ScoringMonitor(scoring="accuracy")
-    estimator = CompositionalModelEstimator().set_callbacks(monitor).fit(X, y)
-    logged = [row["accuracy"] for row in monitor.get_logs().data]
-    assert logged == [(estimator.predict(X) == y).mean()]
+def test_callbacks_see_the_rows_and_the_finished_model():
+    (X, y), recorder = survey(), Recorder()
+    estimator = CompositionalModelEstimator().set_callbacks(recorder).fit(X, y)
+    rows, fitted = recorder.last_seen
+    assert rows is X
+    assert fitted.model_ is estimator.model_
 
 
 def test_an_interrupt_ends_the_fit_and_keeps_the_earlier_one():
