@@ -85,7 +85,8 @@ class Budget:
             or market.buy(self.limit, may_drop=True)
             or Allocation([], [], [], 0.0)
         )
-        return found, self._shortfall(smallest, found)
+        is_exact = max(self.sizes) == 1
+        return found, None if is_exact else self._shortfall(smallest, found)
 
     def rejection(self, marginals: Sequence[Marginal]) -> Step:
         """Return the step that records a whole plan as too dear."""

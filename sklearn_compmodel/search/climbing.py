@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from .workspace import Workspace
 import os
 # A family that has just changed may offer a better move in the next round, so moves
 # with less than this share of the round's best gain wait.
-_PATIENCE = float(os.environ.get("THETA", 0.1))
+_PATIENCE = float(os.environ.get("THETA", 0.2))
 _ADDS_PER_FAMILY = 3
 _SMALLEST_GAIN = 1e-6
 
@@ -69,10 +70,13 @@ class _Ancestry:
             self._ancestors[child] |= gained
 
 
-def climb(workspace: Workspace, max_cells: int, max_parents: int) -> None:
-    """Start from the best tree, and change links until none gains or fits the bits."""
+def climb(workspace: Workspace, max_cells: int, crowded: float = inf) -> None:
+    """Start from the best tree, and change links until none gains or fits the bits.
+
+    Once most variables have `crowded` parents, no family grows further than that.
+    """
     graph = workspace.graph
-    appraiser = Appraiser(workspace, max_cells, max_parents)
+    appraiser = Appraiser(workspace, max_cells)
     _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
     # Variables whose best move was too dear.
     full: set[int] = set()
@@ -80,7 +84,8 @@ def climb(workspace: Workspace, max_cells: int, max_parents: int) -> None:
     while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]
-        tables, new_gains = appraiser.appraise(families)
+        is_crowded = 2 * sum(len(p) >= crowded for p in graph.parents) > len(graph)
+        tables, new_gains = appraiser.appraise(families, crowded if is_crowded else inf)
         outcomes = zip(workspace.ledger.price(families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)

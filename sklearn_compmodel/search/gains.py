@@ -1,6 +1,7 @@
 """The gain of adding any parent to a family, or removing one."""
 
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,9 @@ from .workspace import WATCHED_STATES, Workspace, in_batches
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
 
-    def __init__(self, workspace: Workspace, max_cells: int, max_parents: int) -> None:
+    def __init__(self, workspace: Workspace, max_cells: int) -> None:
         self._workspace = workspace
-        self._max_cells, self._max_parents = max_cells, max_parents
+        self._max_cells = max_cells
         sizes = workspace.graph.sizes
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
@@ -37,7 +38,7 @@ class Appraiser:
         ]
         self._columns = Indicators(*np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
 
-    def appraise(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
+    def appraise(self, families: Sequence[Variables], max_parents: float = inf) -> tuple[list[Counts], Floats]:
         """Return the families' tables, and (families x variables) gains.
 
         A gain is that of making the variable a parent or, if it is one, of unmaking
@@ -46,7 +47,7 @@ class Appraiser:
         work = self._workspace
         graph, criterion = work.graph, work.criterion
         allowed = np.array([graph.admissible(f, self._max_cells) for f in families])
-        allowed[[len(family) > self._max_parents for family in families]] = False
+        allowed[[len(family) > max_parents for family in families]] = False
         scores = np.full(allowed.shape, -np.inf)
         extends = (allowed & ~self._is_large).any(axis=1)
         closed = np.flatnonzero(~extends).tolist()

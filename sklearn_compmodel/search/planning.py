@@ -6,7 +6,7 @@ from .workspace import Workspace
 import os
 # Past this, weighing every move of every family costs more than it finds.
 _CLIMBING_VARIABLES = int(os.environ.get("WIDE", 300))
-_CLIMBING_PARENTS = int(os.environ.get("MAXP", 4))
+_CLIMBING_PARENTS = int(os.environ.get("MAXP", 3))
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
 # With more rows than this for each cell, the climb misses next to nothing.
 _PLENTY_OF_ROWS = int(os.environ.get("RPC", 500))
@@ -20,7 +20,7 @@ def plan_density(workspace: Workspace, is_predictive: bool) -> None:
         order = association_order(workspace)
         deepen(workspace, order, order, first_cells=max_cells)
     elif not is_predictive:
-        climb(workspace, _MOST_CELLS, max_parents=len(graph))
+        climb(workspace, _MOST_CELLS)
     else:
         climb(workspace, max_cells, _CLIMBING_PARENTS)
         order = graph.order()

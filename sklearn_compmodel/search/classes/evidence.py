@@ -92,21 +92,22 @@ class Evidence:
         gradient -= np.exp(logits.terms) * self.context_totals(gradient)
         return loss, gradient, own_gradient
 
-    def loss(self, exponents: Floats) -> float:
-        """Return the log loss of the classes."""
-        return self._loss(exponents, 0.0)[0]
+    def loss_and_slopes(self, exponents: Floats) -> tuple[float, Floats]:
+        """Return the log loss of the classes, and its gradient in the exponents."""
+        loss, gradient, own_gradient = self._loss(exponents, 0.0)
+        slopes = gradient * self._ratio + own_gradient * self._own
+        return loss, np.add.reduceat(slopes, self._starts)
 
     def fit_exponents(self, start: Floats, n_steps: int) -> tuple[Floats, float]:
         """Return better exponents, and the penalised loss that they reach."""
 
         def objective(exponents: Floats) -> tuple[float, Floats]:
-            loss, gradient, own_gradient = self._loss(exponents, 0.0)
-            slopes = gradient * self._ratio + own_gradient * self._own
+            loss, slopes = self.loss_and_slopes(exponents)
             mean = exponents.mean()
             spread, offset = exponents - mean, mean - USUAL_EXPONENT
             loss += (_SPREAD_PRECISION * (spread**2).sum() + _MEAN_PRECISION * offset**2) / 2
             pull = _SPREAD_PRECISION * spread + _MEAN_PRECISION * offset / len(spread)
-            return loss, np.add.reduceat(slopes, self._starts) + pull
+            return loss, slopes + pull
 
         return _descend(objective, start, n_steps, Bounds(0, EXPONENTS[-1]))
 

@@ -52,7 +52,7 @@ def refine(
         marginal = marginals[at]
         tempered[at] = replace(marginal, smoothing=(*marginal.smoothing[:-1], code))
         tilted[at] = replace(tempered[at], numerators=round_to_base(table, marginal.base))
-    before, after = (evidence_of(m, None).loss(exponents) for m in (tempered, tilted))
+    before, after = (evidence_of(m, None).loss_and_slopes(exponents)[0] for m in (tempered, tilted))
     return tempered, tilted, before - after
 
 

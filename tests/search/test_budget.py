@@ -1,0 +1,74 @@
+from math import inf
+
+import numpy as np
+import pytest
+
+from sklearn_compmodel.coding import model_bits
+from sklearn_compmodel.search import Settings, refit
+from tests.search.sources import SIZES, learn_codes, network_rows
+
+TRAIN, _ = network_rows(600)
+TEST, _ = network_rows(10_000, seed=1)
+
+
+def held_out(**settings):
+    return learn_codes(TRAIN, **settings)[1].log_probability(TEST).mean()
+
+
+@pytest.mark.parametrize("criterion", ["predictive", "interdependence"])
+@pytest.mark.parametrize("base", [None, 40])
+@pytest.mark.parametrize("ratio", [0.001, 0.005, 0.02, 0.06])
+def test_a_binding_budget_shows_in_the_history(criterion, base, ratio):
+    learned, _ = learn_codes(TRAIN, criterion=criterion, base=base, max_bits_ratio=ratio)
+    budget = ratio * learned.data_bits
+    assert model_bits(learned.marginals, SIZES) == learned.model_bits < budget
+    assert learned.stop_reason == "budget"
+    assert any(not step.accepted for step in learned.history)
+    assert all((step.bits < budget) == step.accepted for step in learned.history)
+
+
+def test_precision_falls_before_marginals_are_dropped():
+    coarse, _ = learn_codes(TRAIN, base=600, max_bits_ratio=0.018)
+    assert len(coarse.marginals) == len(SIZES)
+    assert "precision is lowered" in coarse.shortfall
+    dropped, _ = learn_codes(TRAIN, base=600, max_bits_ratio=0.005)
+    assert 0 < len(dropped.marginals) < len(SIZES)
+    assert "left uniform" in dropped.shortfall
+    assert f"{dropped.data_bits:,}" in dropped.shortfall
+
+
+@pytest.mark.parametrize("ratio", [0.04, 0.07])
+def test_auto_spends_the_budget_as_well_as_any_fixed_base(ratio):
+    learned, _ = learn_codes(TRAIN, max_bits_ratio=ratio)
+    assert len({marginal.base for marginal in learned.marginals}) > 1
+    fixed = [held_out(base=base, max_bits_ratio=ratio) for base in (8, 32, 128, 600)]
+    assert held_out(max_bits_ratio=ratio) > max(fixed) - 0.005
+
+
+def test_a_loose_budget_leaves_precision_and_cover_alone():
+    full, _ = learn_codes(TRAIN)
+    rounded, _ = learn_codes(TRAIN, base=30)
+    assert {marginal.base for marginal in full.marginals} == {600}
+    assert {marginal.base for marginal in rounded.marginals} == {30}
+    assert rounded.counted == full.counted
+    assert rounded.model_bits < full.model_bits
+
+
+def test_raw_information_gain_overfits_and_the_budget_limits_the_damage():
+    unbounded = held_out(criterion="interdependence", max_bits_ratio=inf)
+    bounded = held_out(criterion="interdependence", max_bits_ratio=0.25)
+    assert unbounded < bounded < held_out()
+
+
+def test_a_refit_wins_back_what_the_budget_took():
+    learned, _ = learn_codes(TRAIN, max_bits_ratio=0.03)
+    settings = Settings(tuple(f"x{at}" for at in range(8)), max_bits_ratio=0.03)
+    counts = [table * 50 for table in learned.counts]
+    grown = refit(learned, counts, 1, learned.data_bits * 50, settings)
+    assert (learned.stop_reason, grown.stop_reason) == ("budget", "converged")
+
+
+def test_constant_columns_need_no_warning():
+    learned, model = learn_codes(np.zeros((9, 2), np.int8), (1, 1))
+    assert learned.shortfall is None
+    assert model.log_probability(np.zeros((1, 2), np.int8)) == 0

@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import approx_fprime
+from scipy.special import log_softmax
+
+from sklearn_compmodel.counting import LocalRows, count_tables
+from sklearn_compmodel.search.classes import sums
+from sklearn_compmodel.search.classes.evidence import Evidence
+from sklearn_compmodel.tables import smooth_conditionals
+from tests.search.sources import learn_codes, share_a_marginal
+
+
+def classify(rule, n_features, n_rows=2000, **settings):
+    """Learn a rule on binary features; return that with held-out log-probabilities."""
+    rng = np.random.default_rng(0)
+    train, test = (
+        np.column_stack(rule(rng.integers(0, 2, (n, n_features)), rng)).astype(np.int8)
+        for n in (n_rows, 5000)
+    )
+    target = train.shape[1] - 1
+    learned, model = learn_codes(train, (2,) * (target + 1), target=target, **settings)
+    logs = model.log_posterior(test, target)
+    return learned, logs[np.arange(len(test)), test[:, -1]]
+
+
+def noisy(truth, rate, rng):
+    return truth ^ (rng.random(truth.shape) < rate)
+
+
+def test_losses_and_gradients_match_a_plain_computation():
+    sizes = (2, 4, 5, 3)
+    rng = np.random.default_rng(0)
+    codes, weights = rng.integers(0, sizes, (80, 4), np.int8), rng.integers(1, 4, 80)
+    rows = LocalRows(codes, sizes, weights)
+    families = [(3, 0), (3, 0, 1), (1, 3, 2)]
+    tables = count_tables(rows, families)
+    smoothed = smooth_conditionals(tables, rows=tables)
+    log_prior = np.log([0.2, 0.3, 0.5])
+    evidence = Evidence(rows, log_prior, families, smoothed)
+
+    def plain_loss(exponents):
+        scores = np.tile(log_prior, (80, 1))
+        for family, table, power in zip(families, smoothed, exponents, strict=True):
+            logs = np.log(table.root * (table.probabilities / table.root) ** power)
+            own = power * np.log(table.left_out / table.probabilities)
+            for label in range(3):
+                supposed = np.column_stack([codes[:, :3], np.full(80, label)])
+                cell = tuple(supposed[:, family].T)
+                scores[:, label] += log_softmax(logs, axis=-1)[cell]
+                scores[:, label] += own[cell] * (codes[:, 3] == label)
+        return -weights @ log_softmax(scores, axis=1)[np.arange(80), codes[:, 3]]
+
+    exponents = np.array([0.4, 1.0, 1.7])
+    loss, slopes = evidence.loss_and_slopes(exponents)
+    assert loss == pytest.approx(plain_loss(exponents), rel=1e-5)
+    assert_allclose(slopes, approx_fprime(exponents, plain_loss), atol=2e-3)
+
+
+def test_an_exclusive_or_is_found_among_noise():
+    learned, logs = classify(lambda X, rng: (X, X[:, 3] ^ X[:, 9]), 12, n_rows=300)
+    assert share_a_marginal(learned, 3, 9, 12)
+    assert logs.mean() > -0.02
+
+
+def test_copies_of_a_feature_do_not_count_as_more_evidence():
+    def rule(X, rng):
+        return noisy(X[:, [0] * 10], 0.01, rng), noisy(X[:, 0], 0.2, rng)
+
+    _, logs = classify(rule, 1)
+    assert logs.mean() > 0.8 * np.log(0.8) + 0.2 * np.log(0.2) - 0.02
+
+
+def test_features_that_do_not_help_keep_their_own_links():
+    def rule(X, rng):
+        echo = noisy(X[:, 1], 0.05, rng)
+        return X, echo, noisy(X[:, 0], 0.1, rng)
+
+    learned, _ = classify(rule, 2)
+    assert share_a_marginal(learned, 0, 3)
+    assert share_a_marginal(learned, 1, 2)
+    assert not share_a_marginal(learned, 1, 3)
+    assert not share_a_marginal(learned, 2, 3)
+
+
+@pytest.mark.parametrize("base", [3, 10, 50])
+def test_a_low_base_is_no_worse_than_guessing(base):
+    def rule(X, rng):
+        return X, (X[:, :3].all(axis=1) | X[:, 3:6].all(axis=1) | X[:, 6] & X[:, 7])
+
+    _, logs = classify(rule, 9, base=base)
+    assert logs.mean() > np.log(0.5) - 0.05
+
+
+def test_tuning_on_a_share_of_the_records_ignores_row_order(monkeypatch):
+    monkeypatch.setattr(sums, "_TUNING_RECORDS", 400)
+    codes = np.random.default_rng(0).integers(0, 2, (3000, 15), np.int8)
+    codes[:, 14] = codes[:, 0] & codes[:, 1] | codes[:, 2]
+    first, second = (learn_codes(c, (2,) * 15, target=14) for c in (codes, codes[::-1]))
+    assert first[1].to_bytes() == second[1].to_bytes()
+    assert_array_equal(first[1].log_posterior(codes, 14).argmax(axis=1), codes[:, 14])
