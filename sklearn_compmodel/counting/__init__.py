@@ -3,8 +3,10 @@
 from .block import Block, Indicators
 from .kernels import (
     count_extensions,
+    count_pairs,
     count_tables,
     group_sums,
+    summing_matrix,
 )
 from .rows import LocalRows, Rows
 
@@ -14,6 +16,8 @@ __all__ = [
     "LocalRows",
     "Rows",
     "count_extensions",
+    "count_pairs",
     "count_tables",
     "group_sums",
+    "summing_matrix",
 ]

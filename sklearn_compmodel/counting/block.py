@@ -102,12 +102,17 @@ class Block:
         """Whether every weight is 1."""
         return bool((self.weights == 1).all())
 
-    def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
-        """Return a (rows x 1 + indicators) matrix whose first column is all ones."""
-        matches = np.ones((1 + len(columns), len(self.codes)), dtype=bool)
+    def matches(self, columns: Indicators, n_rows: int) -> NDArray[np.uint8]:
+        """Return a row of ones, a row for each indicator, and zeros up to `n_rows`."""
+        matches = np.zeros((n_rows, len(self.codes)), dtype=bool)
+        matches[0] = True
         states = columns.states.astype(self.codes.dtype)[:, None]
-        np.equal(self.codes.T[columns.variables], states, out=matches[1:])
-        return matches.view(np.uint8).T.astype(dtype, order="C")
+        np.equal(self.codes.T[columns.variables], states, out=matches[1 : 1 + len(columns)])
+        return matches.view(np.uint8)
+
+    def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
+        """Return `matches` transposed, and padded to whole vector registers."""
+        return self.matches(columns, (len(columns) + 8) // 8 * 8).T.astype(dtype, order="C")
 
     def cell_numbers(
         self, numbering: CellNumbering

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csc_array
 
 from .block import Block, CellNumbering, Indicators, Variables, exact_dtype
@@ -13,13 +13,19 @@ from .rows import Rows
 # The cost of counting a row, and of looking for rows to skip, in indicator columns.
 _ROW_OVERHEAD = 30
 _SKIPPING_OVERHEAD = 40
+# Leading columns are copied out in steps, so that several rounds share one copy.
+_SLICE_STEP = 128
+
+
+def summing_matrix(groups: NDArray[Any], n: int, dtype: DTypeLike = float) -> csc_array:
+    """Return the matrix whose product with another adds its rows into `n` groups."""
+    starts = np.arange(len(groups) + 1, dtype=groups.dtype)
+    return csc_array((np.ones(len(groups), dtype), groups, starts), (n, len(groups)))
 
 
 def group_sums(values: NDArray[Any], groups: NDArray[Any], n: int) -> NDArray[Any]:
     """Add the rows of a matrix into `n` groups, far faster than `np.add.at`."""
-    ones = np.ones(len(groups), dtype=values.dtype)
-    starts = np.arange(len(groups) + 1, dtype=groups.dtype)
-    return csc_array((ones, groups, starts), shape=(n, len(groups))) @ values
+    return summing_matrix(groups, n, values.dtype) @ values
 
 
 def count_tables(rows: Rows, tables: Sequence[Variables]) -> list[NDArray[np.int64]]:
@@ -79,8 +85,11 @@ def _count_extensions(
     result_dtype: type,
 ) -> NDArray[np.signedinteger]:
     dtype = np.uint16 if block.weight < 2**16 else exact_dtype(block.weight)
-    indicators = block.kept(Block.indicators, columns, dtype)
-    indicators = np.ascontiguousarray(indicators[:, : 1 + n_columns])
+    if n_columns + _SLICE_STEP < len(columns):
+        width = (n_columns // _SLICE_STEP + 1) * _SLICE_STEP
+        indicators = block.kept(_first_indicators, columns, dtype, width)
+    else:
+        indicators = block.kept(Block.indicators, columns, dtype)
     weights = block.weights.astype(dtype)
     counts = np.empty((numbering.offsets[-1], 1 + n_columns), dtype=result_dtype)
     for run, cells in block.cell_numbers(numbering):
@@ -97,5 +106,22 @@ def _count_extensions(
             entries = entries.compress(counted.T.ravel())
         data = np.ones(len(entries), dtype) if block.unweighted else weights.repeat(per_row)
         membership = csc_array((data, entries, starts), shape=(stop - start, len(weights)))
-        counts[start:stop] = membership @ indicators
+        counts[start:stop] = (membership @ indicators)[:, : 1 + n_columns]
     return counts
+
+
+def _first_indicators(
+    block: Block, columns: Indicators, dtype: type, width: int
+) -> NDArray[Any]:
+    return block.kept(Block.indicators, columns, dtype)[:, :width].copy()
+
+
+def count_pairs(rows: Rows, columns: Indicators) -> NDArray[np.int64]:
+    """Count the rows that match any two indicators, with all rows as the first one."""
+    return rows.total(_count_pairs, columns)
+
+
+def _count_pairs(block: Block, columns: Indicators) -> NDArray[np.int64]:
+    matches = block.matches(columns, 1 + len(columns)).astype(exact_dtype(block.weight))
+    weighted = matches if block.unweighted else matches * block.weights.astype(matches.dtype)
+    return (weighted @ matches.T).astype(np.int64)

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from .block import Block
 from .records import distinct_records
 
-_BLOCK_ROWS = 2**14
+# No power of two, at which transposing a block would thrash the cache.
+_BLOCK_ROWS = 15_000
 _BLOCK_CELLS = 2**23
 # Past this many cells, indicator matrices are rebuilt in each round to save memory.
 _KEPT_CELLS = 2**25

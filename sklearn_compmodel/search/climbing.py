@@ -70,13 +70,13 @@ class _Ancestry:
             self._ancestors[child] |= gained
 
 
-def climb(workspace: Workspace, max_cells: int, crowded: float = inf) -> None:
+def climb(workspace: Workspace, max_cells: int, crowded: float = inf, min_rows: float = 0) -> None:
     """Start from the best tree, and change links until none gains or fits the bits.
 
     Once most variables have `crowded` parents, no family grows further than that.
     """
     graph = workspace.graph
-    appraiser = Appraiser(workspace, max_cells)
+    appraiser = Appraiser(workspace, max_cells, min_rows)
     _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
     # Variables whose best move was too dear.
     full: set[int] = set()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
-from ..counting import group_sums
+from ..counting import summing_matrix
 from ..tables import Conditional
 
 Floats = NDArray[np.float64]
@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 import os
 
 LINK = float(os.environ.get("LINK", 1))
-DLINK = float(os.environ.get("DLINK", 0.8))
+DLINK = float(os.environ.get("DLINK", 0.9))
 DDF = float(os.environ.get("DDF", 1.0))
 _LOOKUP_LIMIT = 2**17
 
@@ -52,17 +52,20 @@ class Criterion:
         return np.zeros(np.shape(degrees_of_freedom))
 
     def family_scores(
-        self, counts: NDArray[np.int64], shapes: Sequence[tuple[int, ...]]
-    ) -> Floats:
-        """Score (cells x subsets of rows) counts, as (families x subsets).
+        self, parts: Sequence[NDArray[Any]], shapes: Sequence[tuple[int, ...]]
+    ) -> list[Floats]:
+        """Score matrices of (cells x subsets of rows) counts, as (families x subsets).
 
         The families' cells come one after another, each with its child last.
         """
         widths, family, context = _layout(shapes)
-        totals = group_sums(counts, context, len(family))
-        cells = group_sums(self.cell_scores(counts), family[context], len(shapes))
-        contexts = self.context_scores(totals, widths[:, None])
-        return cells - group_sums(contexts, family, len(shapes))
+        by_context = summing_matrix(context, len(family), parts[0].dtype)
+        by_cell, by_family = (summing_matrix(f, len(shapes)) for f in (family[context], family))
+        return [
+            by_cell @ self.cell_scores(counts)
+            - by_family @ self.context_scores(by_context @ counts, widths[:, None])
+            for counts in parts
+        ]
 
     def table_scores(self, tables: Sequence[NDArray[np.int64]]) -> Floats:
         """Score whole tables."""

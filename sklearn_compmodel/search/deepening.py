@@ -18,9 +18,12 @@ from .workspace import Workspace
 # A candidate is counted if its screening score reaches this share of its cost.
 _PROMISE = 0.5
 _SMALLEST_GAIN = 1e-6
+_SAMPLE_STEP, _FEWEST_SAMPLED = 4, 4
+# In nats for each row and variable.
+_WORTHWHILE_GAIN = 2e-4
 import os
 DC = float(os.environ.get("DC", .5))
-DMAX = int(os.environ.get("DMAX", 4096))
+DMAX = int(os.environ.get("DMAX", 2048))
 
 
 def deepening_cells(workspace: Workspace) -> int:
@@ -64,7 +67,7 @@ def deepen(
         before = [conditionals[family[-1]] for family in costs]
         after = workspace.extended(tables, before)
         steps = []
-        for (family, cost), table, old, new in zip(costs.items(), tables, before, after, strict=True):
+        for (family, (_, cost)), table, old, new in zip(costs.items(), tables, before, after, strict=True):
             current = ledger.entries[family[-1]].counts
             gain = criterion.fit(table, new) - criterion.fit(current, old) - cost
             if gain > _SMALLEST_GAIN:
@@ -80,10 +83,21 @@ def deepen(
         max_cells = deepening_cells(workspace)
 
 
+def pays_to_deepen(workspace: Workspace, order: Sequence[int], children: Sequence[int]) -> bool:
+    """Screen a sample of the variables, since on many tables none would gain."""
+    sample = children[len(children) % _SAMPLE_STEP :: _SAMPLE_STEP]
+    if len(sample) < _FEWEST_SAMPLED:
+        return True
+    conditionals = _conditionals(workspace, sample)
+    links = _promising(workspace, Screen(workspace, order), conditionals, deepening_cells(workspace))
+    gain = sum(max(score - cost, 0) for score, cost in links.values())
+    return gain > _WORTHWHILE_GAIN * workspace.n_rows * len(sample)
+
+
 def _promising(
     workspace: Workspace, screen: Screen, conditionals: dict[int, Conditional], max_cells: int
-) -> dict[Variables, float]:
-    """Return each family with its best further parent, and that parent's cost."""
+) -> dict[Variables, tuple[float, float]]:
+    """Return each family with its best further parent, and that one's score and cost."""
     graph, criterion = workspace.graph, workspace.criterion
     growing = [
         child for child in conditionals if graph.may_join(graph.family(child), max_cells).any()
@@ -99,5 +113,5 @@ def _promising(
         promise[~graph.may_join(graph.family(child), max_cells)] = 0
         other = int(promise.argmax())
         if promise[other] > 0:
-            found[(*graph.parents[child], other, child)] = float(costs[other])
+            found[(*graph.parents[child], other, child)] = (scores[other], costs[other])
     return found

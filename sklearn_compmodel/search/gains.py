@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, count_tables
+from ..counting import Indicators, count_pairs, count_tables
 from .criteria import Floats
 from .ledger import Counts
 from .settings import Variables
@@ -16,9 +16,9 @@ from .workspace import WATCHED_STATES, Workspace, in_batches
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
 
-    def __init__(self, workspace: Workspace, max_cells: int) -> None:
+    def __init__(self, workspace: Workspace, max_cells: int, min_rows: float = 0) -> None:
         self._workspace = workspace
-        self._max_cells = max_cells
+        self._max_cells, self._min_rows = max_cells, min_rows
         sizes = workspace.graph.sizes
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
@@ -49,6 +49,8 @@ class Appraiser:
         allowed = np.array([graph.admissible(f, self._max_cells) for f in families])
         allowed[[len(family) > max_parents for family in families]] = False
         scores = np.full(allowed.shape, -np.inf)
+        # A table with hardly more rows than cells is too dear to split any further.
+        allowed[[graph.n_cells(f) * self._min_rows > work.n_rows and len(f) > 2 for f in families]] = False
         extends = (allowed & ~self._is_large).any(axis=1)
         closed = np.flatnonzero(~extends).tolist()
         counted = dict(zip(closed, count_tables(work.rows, [families[at] for at in closed]), strict=True))
@@ -79,13 +81,23 @@ class Appraiser:
 
     def _extend(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
         """Return the families' tables, and their scores with each small variable."""
-        work, n = self._workspace, len(self._small)
-        tables, counts = work.count_extensions(families, self._columns, len(self._columns))
+        work = self._workspace
+        if families == [(v,) for v in sorted(self._small)]:
+            tables = [work.ledger.entries[v].counts for (v,) in families]
+            counts = self._pair_counts()
+        else:
+            tables, counts = work.count_extensions(families, self._columns, len(self._columns))
         rest = counts[:, :1] - self._by_variable(counts[:, 1:])
-        scores = work.criterion.family_scores(
-            np.hstack([rest, counts[:, 1:]]), [table.shape for table in tables]
-        )
-        return tables, scores[:, :n] + self._by_variable(scores[:, n:])
+        shapes = [table.shape for table in tables]
+        rest_scores, scores = work.criterion.family_scores([rest, counts[:, 1:]], shapes)
+        return tables, rest_scores + self._by_variable(scores)
+
+    def _pair_counts(self) -> NDArray[np.int64]:
+        """Extend every small variable at once, which one dense product does faster."""
+        pairs = count_pairs(self._workspace.rows, self._columns)
+        rest = pairs[:1] - self._by_variable(pairs[:, 1:]).T
+        owners = np.concatenate([self._small, self._columns.variables])
+        return np.vstack([rest, pairs[1:]])[np.argsort(owners, kind="stable")]
 
     def _by_variable(self, by_column: NDArray) -> NDArray:
         start = len(self._small)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from graphlib import TopologicalSorter
 from itertools import combinations
 from math import prod
 
@@ -47,14 +46,15 @@ class Graph:
     def set_family(self, family: Variables) -> None:
         """Make the others the parents of the last variable."""
         child = family[-1]
-        for parent in self.parents[child]:
+        before, after = set(self.parents[child]), set(family[:-1])
+        for parent in before - after:
             if child not in self.parents[parent]:
                 self.neighbours[parent].discard(child)
                 self.neighbours[child].discard(parent)
-        self.parents[child] = family[:-1]
-        for parent in family[:-1]:
+        for parent in after - before:
             self.neighbours[parent].add(child)
             self.neighbours[child].add(parent)
+        self.parents[child] = family[:-1]
 
     def with_families(self, families: Iterable[Variables]) -> "Graph":
         """Return a copy in which some families are replaced."""
@@ -103,7 +103,19 @@ class Graph:
 
     def order(self) -> list[int]:
         """Return the variables with parents before their children."""
-        return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
+        # Several times faster than graphlib, and this runs in every round.
+        waiting = [len(parents) for parents in self.parents]
+        children: list[list[int]] = [[] for _ in waiting]
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        order = [variable for variable, n in enumerate(waiting) if not n]
+        for variable in order:
+            for child in children[variable]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    order.append(child)
+        return order
 
     def _link_required(self, settings: Settings) -> None:
         """Orient the required pairs by peeling off the least connected variable."""

@@ -1,7 +1,7 @@
 """Choose the structure of a density model."""
 
 from .climbing import climb
-from .deepening import association_order, deepen
+from .deepening import association_order, deepen, pays_to_deepen
 from .workspace import Workspace
 import os
 # Past this, weighing every move of every family costs more than it finds.
@@ -22,7 +22,7 @@ def plan_density(workspace: Workspace, is_predictive: bool) -> None:
     elif not is_predictive:
         climb(workspace, _MOST_CELLS)
     else:
-        climb(workspace, max_cells, _CLIMBING_PARENTS)
+        climb(workspace, max_cells, _CLIMBING_PARENTS, float(os.environ.get('MINR', 4)))
         order = graph.order()
         unfinished = [
             child
@@ -31,4 +31,6 @@ def plan_density(workspace: Workspace, is_predictive: bool) -> None:
             or graph.parents[child]
             and graph.n_cells(graph.family(child)) * _PLENTY_OF_ROWS > n_rows
         ]
-        deepen(workspace, order, unfinished)
+        is_crowded = 2 * sum(len(p) >= _CLIMBING_PARENTS for p in graph.parents) > len(graph)
+        if is_crowded or pays_to_deepen(workspace, order, unfinished):
+            deepen(workspace, order, unfinished)

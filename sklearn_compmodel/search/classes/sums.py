@@ -132,5 +132,6 @@ def _residual_moments(
             places = (numbers.take(row) - np.int32(first)) * (2 * n_classes) + slots
             start, stop = offsets[table : table + 2]
             shape = (stop - start, len(block.codes))
-            sums[start:stop] = csc_array((entries, places, starts), shape) @ indicators
+            found = csc_array((entries, places, starts), shape) @ indicators
+            sums[start:stop] = found[:, : sums.shape[1]]
     return sums.reshape(-1, n_classes, 2, 1 + len(columns))
