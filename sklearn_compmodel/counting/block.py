@@ -107,12 +107,16 @@ class Block:
         matches = np.zeros((n_rows, len(self.codes)), dtype=bool)
         matches[0] = True
         states = columns.states.astype(self.codes.dtype)[:, None]
-        np.equal(self.codes.T[columns.variables], states, out=matches[1 : 1 + len(columns)])
+        np.equal(
+            self.codes.T[columns.variables], states, out=matches[1 : 1 + len(columns)]
+        )
         return matches.view(np.uint8)
 
     def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
         """Return `matches` transposed, and padded to whole vector registers."""
-        return self.matches(columns, (len(columns) + 8) // 8 * 8).T.astype(dtype, order="C")
+        return self.matches(columns, (len(columns) + 8) // 8 * 8).T.astype(
+            dtype, order="C"
+        )
 
     def cell_numbers(
         self, numbering: CellNumbering

@@ -64,12 +64,18 @@ def count_extensions(
     dtype = np.int32 if rows.weight < 2**30 else np.int64
     if common_share * (n_columns + _ROW_OVERHEAD) < _SKIPPING_OVERHEAD:
         numbering = CellNumbering(tables, rows.sizes)
-        counts = rows.total(_count_extensions, numbering, columns, n_columns, None, dtype)
+        counts = rows.total(
+            _count_extensions, numbering, columns, n_columns, None, dtype
+        )
         return numbering.split(counts[:, 0].astype(np.int64)), counts
     numbering = CellNumbering([(), *tables], rows.sizes)
-    skipped = numbering.offsets[:-1] + numbering.strides @ commonest[numbering.variables]
+    skipped = (
+        numbering.offsets[:-1] + numbering.strides @ commonest[numbering.variables]
+    )
     skipped[0] = -1
-    counts = rows.total(_count_extensions, numbering, columns, n_columns, skipped, dtype)
+    counts = rows.total(
+        _count_extensions, numbering, columns, n_columns, skipped, dtype
+    )
     table_of_cell = np.repeat(np.arange(len(numbering)), np.diff(numbering.offsets))
     counted = group_sums(counts, table_of_cell, len(numbering))
     counts[skipped[1:]] = counted[0] - counted[1:]
@@ -104,8 +110,14 @@ def _count_extensions(
             starts = np.zeros(len(weights) + 1, dtype=np.int32)
             np.cumsum(per_row, out=starts[1:])
             entries = entries.compress(counted.T.ravel())
-        data = np.ones(len(entries), dtype) if block.unweighted else weights.repeat(per_row)
-        membership = csc_array((data, entries, starts), shape=(stop - start, len(weights)))
+        data = (
+            np.ones(len(entries), dtype)
+            if block.unweighted
+            else weights.repeat(per_row)
+        )
+        membership = csc_array(
+            (data, entries, starts), shape=(stop - start, len(weights))
+        )
         counts[start:stop] = (membership @ indicators)[:, : 1 + n_columns]
     return counts
 
@@ -123,5 +135,7 @@ def count_pairs(rows: Rows, columns: Indicators) -> NDArray[np.int64]:
 
 def _count_pairs(block: Block, columns: Indicators) -> NDArray[np.int64]:
     matches = block.matches(columns, 1 + len(columns)).astype(exact_dtype(block.weight))
-    weighted = matches if block.unweighted else matches * block.weights.astype(matches.dtype)
+    weighted = (
+        matches if block.unweighted else matches * block.weights.astype(matches.dtype)
+    )
     return (weighted @ matches.T).astype(np.int64)

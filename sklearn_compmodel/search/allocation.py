@@ -2,7 +2,7 @@
 
 Each planned marginal has options: fewer of its parents, a lower base, default
 smoothing. Starting from the cheapest of each, the upgrade with the most
-leave-one-out likelihood per bit is bought until none fits.
+expected likelihood per bit is bought until none fits.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ class Allocation:
 
 
 def base_ladder(full_base: int) -> list[int]:
-    """Return the bases worth trying: 1, 2, 3, 4, 6, 8, 12 and so on, then the full one."""
+    """Return the bases worth trying: 1, 2, 3, 4, 6, 8, 12 and so on to the full one."""
     rungs = {m << shift for m in (2, 3) for shift in range(full_base.bit_length())}
     return sorted({1, full_base} | {rung for rung in rungs if rung < full_base})
 
@@ -49,6 +49,7 @@ def with_parents(draft: Draft, n_parents: int, target: int | None) -> Draft:
         draft.counts.sum(axis=dropped),
         draft.base,
         draft.exponent if target in family else None,
+        None if draft.expected is None else draft.expected.sum(axis=dropped),
     )
 
 
@@ -100,18 +101,20 @@ class Market:
         # Fits are measured from that of the uniform distribution, which is free.
         uniform = [_uniform_fit(drafts[0]) / unit for drafts in shapes]
         self._fits = (np.array(fits + tuned_fits) - np.take(uniform, slots))[order]
+        # Expected counts carry the noise in each parent's main effect: a nat a parameter.
+        self._fits -= [_n_effects(draft) for draft in self._drafts]
 
     def buy(self, budget: float, may_drop: bool) -> Allocation | None:
         """Return the best allocation below the budget, or None if there is none."""
         # A lower ceiling on the bases shortens the header and every table.
         bases = np.unique(self._bases).tolist()
-        ceilings = sorted({bases[0], *bases[::-4]}, reverse=True)
-        best = None
+        ceilings = sorted({bases[0], *bases[::-2]}, reverse=True)
+        best, n_worse = None, 0
         for ceiling in ceilings:
             found = self._buy_under(ceiling, budget, may_drop)
             if found is not None and (best is None or found.fit > best.fit):
-                best = found
-            elif best is not None and not may_drop:
+                best, n_worse = found, 0
+            elif best is not None and not may_drop and (n_worse := n_worse + 1) == 3:
                 break
         return best
 
@@ -192,6 +195,11 @@ class Market:
         return len(family) > len(self._drafts[current].variables) and all(
             frozenset(pair) in links for pair in combinations(family[:-1], 2)
         )
+
+
+def _n_effects(draft: Draft) -> int:
+    *parents, child = draft.counts.shape
+    return (sum(parents) - len(parents)) * (child - 1)
 
 
 def _uniform_fit(draft: Draft) -> float:

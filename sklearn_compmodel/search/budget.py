@@ -11,7 +11,7 @@ from .allocation import Allocation, Market, base_ladder, with_parents
 from .graph import Graph
 from .ledger import Step
 from .settings import Settings
-from .storing import Draft, merge_contained, store
+from .storing import Draft, merge_contained, store, with_expectations
 
 # With a target, bits go first to the marginals that hold it.
 _WORTH_WITHOUT_TARGET = 0.01
@@ -41,6 +41,7 @@ class Budget:
     def allocate(self, plan: Sequence[Draft]) -> tuple[Allocation, str | None]:
         """Cut a plan down to the budget. Also return a warning, if one is due."""
         settings, full_base = self.settings, plan[0].base
+        plan = with_expectations(plan, self.unit)
         if settings.cover is None:
             n_required = Graph(self.sizes, settings).n_required
             shapes = [
@@ -55,7 +56,9 @@ class Budget:
         else:
             shapes = [[draft] for draft in plan]
         worth = [
-            1.0 if settings.target in (None, *draft.variables) else _WORTH_WITHOUT_TARGET
+            1.0
+            if settings.target in (None, *draft.variables)
+            else _WORTH_WITHOUT_TARGET
             for draft in plan
         ]
         ladder = base_ladder(full_base)
@@ -72,10 +75,11 @@ class Budget:
             return found, self._shortfall(smallest, found) if lost else None
         if settings.cover is not None or settings.required:
             cheapest = [draft._replace(base=bases[0]) for draft in smallest]
+            what = "required pairs need" if settings.cover is None else "cover needs"
             raise UnacceptableModelError(
-                f"{'The required pairs take' if settings.cover is None else 'The cover takes'} "
-                f"{self._bits(cheapest):,} bits at base {bases[0]:,}, but {self._rule}. "
-                "Ask for smaller marginals, lower base or raise max_bits_ratio."
+                f"The {what} {self._bits(cheapest):,} bits at base {bases[0]:,}, but "
+                f"{self._rule}. Ask for smaller marginals, lower base or raise "
+                "max_bits_ratio."
             )
         market = Market(
             [[d] for d in smallest], ladder, worth, self.unit, settings, self.sizes
@@ -113,5 +117,6 @@ class Budget:
         return (
             f"The bit budget admits no dependence between the variables: {self._rule}, "
             f"and independent variables at base {independence[0].base:,} take "
-            f"{self._bits(independence):,}.{outcome} Use more rows or raise max_bits_ratio."
+            f"{self._bits(independence):,}.{outcome} Use more rows or raise "
+            "max_bits_ratio."
         )

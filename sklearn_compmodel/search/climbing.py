@@ -14,10 +14,10 @@ from .graph import Graph
 from .ordering import strongest_first
 from .settings import Variables
 from .workspace import Workspace
-import os
+
 # A family that has just changed may offer a better move in the next round, so moves
 # with less than this share of the round's best gain wait.
-_PATIENCE = float(os.environ.get("THETA", 0.2))
+_PATIENCE = 0.05
 _ADDS_PER_FAMILY = 3
 _SMALLEST_GAIN = 1e-6
 
@@ -58,7 +58,7 @@ class _Ancestry:
         )
 
     def record(self, move: Move) -> None:
-        """Note a new link. Old ones stay, since any of the moves may yet be rejected."""
+        """Note a new link. Old ones stay, as any of the moves may yet be rejected."""
         if move.kind == "remove":
             return
         parent, child = move.other, move.child
@@ -70,13 +70,16 @@ class _Ancestry:
             self._ancestors[child] |= gained
 
 
-def climb(workspace: Workspace, max_cells: int, crowded: float = inf, min_rows: float = 0) -> None:
+def climb(
+    workspace: Workspace, max_cells: int, crowded: float = inf, full_cells: float = inf
+) -> None:
     """Start from the best tree, and change links until none gains or fits the bits.
 
-    Once most variables have `crowded` parents, no family grows further than that.
+    Once most variables have `crowded` parents, no family grows further than that. Nor
+    does one with two parents and more than `full_cells` cells.
     """
     graph = workspace.graph
-    appraiser = Appraiser(workspace, max_cells, min_rows)
+    appraiser = Appraiser(workspace, max_cells)
     _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
     # Variables whose best move was too dear.
     full: set[int] = set()
@@ -84,8 +87,13 @@ def climb(workspace: Workspace, max_cells: int, crowded: float = inf, min_rows: 
     while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]
-        is_crowded = 2 * sum(len(p) >= crowded for p in graph.parents) > len(graph)
-        tables, new_gains = appraiser.appraise(families, crowded if is_crowded else inf)
+        most = crowded if is_crowded(graph, crowded) else inf
+        may_grow = [
+            len(family) <= 2
+            or (len(family) <= most and graph.n_cells(family) <= full_cells)
+            for family in families
+        ]
+        tables, new_gains = appraiser.appraise(families, may_grow)
         outcomes = zip(workspace.ledger.price(families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)
@@ -97,6 +105,11 @@ def climb(workspace: Workspace, max_cells: int, crowded: float = inf, min_rows: 
             else:
                 full.update(children)
         moves = []
+
+
+def is_crowded(graph: Graph, n_parents: float) -> bool:
+    """Say whether most variables have that many parents."""
+    return 2 * sum(len(parents) >= n_parents for parents in graph.parents) > len(graph)
 
 
 def _families_after(graph: Graph, move: Move) -> list[Variables]:

@@ -13,11 +13,9 @@ from ..tables import Conditional
 
 Floats = NDArray[np.float64]
 
-import os
-
-LINK = float(os.environ.get("LINK", 1))
-DLINK = float(os.environ.get("DLINK", 0.9))
-DDF = float(os.environ.get("DDF", 1.0))
+# Naming a link costs log(n variables) nats. Charging all of it drops real links.
+_LINK_CHARGE = 0.6
+_SMOOTHED_LINK_CHARGE = 0.9
 _LOOKUP_LIMIT = 2**17
 
 
@@ -60,7 +58,9 @@ class Criterion:
         """
         widths, family, context = _layout(shapes)
         by_context = summing_matrix(context, len(family), parts[0].dtype)
-        by_cell, by_family = (summing_matrix(f, len(shapes)) for f in (family[context], family))
+        by_cell, by_family = (
+            summing_matrix(f, len(shapes)) for f in (family[context], family)
+        )
         return [
             by_cell @ self.cell_scores(counts)
             - by_family @ self.context_scores(by_context @ counts, widths[:, None])
@@ -73,7 +73,8 @@ class Criterion:
         counts = np.concatenate([table.ravel() for table in tables])
         totals = np.add.reduceat(counts, widths.cumsum() - widths)
         cells = np.bincount(family[context], self.cell_scores(counts))
-        return cells - np.bincount(family, self.context_scores(totals, widths))
+        contexts = np.bincount(family, self.context_scores(totals, widths))
+        return np.subtract(cells, contexts, dtype=np.float64)
 
 
 def _layout(shapes: Sequence[tuple[int, ...]]) -> tuple[NDArray[np.int32], ...]:
@@ -89,7 +90,7 @@ class PredictiveCriterion(Criterion):
 
     def __init__(self, unit: int, weight: int, sizes: Sequence[int]) -> None:
         super().__init__(unit)
-        self.link_cost = LINK * log(len(sizes))
+        self.link_cost = _LINK_CHARGE * log(len(sizes))
         self._log_n = log(len(sizes))
         self._log_gammas = None
         if unit == 1 and weight < _LOOKUP_LIMIT:
@@ -103,7 +104,7 @@ class PredictiveCriterion(Criterion):
         return self._cell_scores.take(counts)
 
     def context_scores(self, counts: NDArray[Any], n_states: NDArray[Any]) -> Floats:
-        """Return the term of each state of the parents, with half a row in each cell."""
+        """Return the term of each state of the parents, with half a row a cell."""
         if self._log_gammas is None:
             return gammaln(counts / self.unit + n_states / 2) - gammaln(n_states / 2)
         terms = self._log_gammas.take(2 * counts + n_states)
@@ -116,4 +117,6 @@ class PredictiveCriterion(Criterion):
 
     def smoothed_link_cost(self, degrees_of_freedom: NDArray[Any]) -> Floats:
         """Return what `fit` must gain from a parent to make it worth having."""
-        return DLINK * self._log_n + DDF * (degrees_of_freedom - 1.0)
+        # The fit does not leave rows out of a main effect, which flatters it by a nat
+        # for each degree of freedom.
+        return _SMOOTHED_LINK_CHARGE * self._log_n + (degrees_of_freedom - 1.0)

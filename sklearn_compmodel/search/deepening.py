@@ -6,8 +6,6 @@ its main effect alone.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ..counting import count_tables
 from ..tables import Conditional
 from .ordering import linked_first, strongest_first
@@ -18,21 +16,24 @@ from .workspace import Workspace
 # A candidate is counted if its screening score reaches this share of its cost.
 _PROMISE = 0.5
 _SMALLEST_GAIN = 1e-6
+# Screening costs cells times variables, so only a narrow table affords large ones.
+_FEW_VARIABLES = 128
 _SAMPLE_STEP, _FEWEST_SAMPLED = 4, 4
 # In nats for each row and variable.
 _WORTHWHILE_GAIN = 2e-4
-import os
-DC = float(os.environ.get("DC", .5))
-DMAX = int(os.environ.get("DMAX", 2048))
 
 
 def deepening_cells(workspace: Workspace) -> int:
     """Return the largest table that a parent's main effect may be worth."""
     n_rows = workspace.n_rows
-    return int(max(np.clip(n_rows * DC, 64, DMAX), min(n_rows // 8, 2**15)))
+    if len(workspace.graph) <= _FEW_VARIABLES:
+        return max(min(n_rows // 2, 2**11), min(n_rows // 16, 2**15), 2**6)
+    return max(min(n_rows // 2, 2**10), 2**6)
 
 
-def _conditionals(workspace: Workspace, children: Sequence[int]) -> dict[int, Conditional]:
+def _conditionals(
+    workspace: Workspace, children: Sequence[int]
+) -> dict[int, Conditional]:
     tables = [workspace.ledger.entries[child].counts for child in children]
     return dict(zip(children, workspace.smoothed(tables), strict=True))
 
@@ -67,7 +68,9 @@ def deepen(
         before = [conditionals[family[-1]] for family in costs]
         after = workspace.extended(tables, before)
         steps = []
-        for (family, (_, cost)), table, old, new in zip(costs.items(), tables, before, after, strict=True):
+        for (family, (_, cost)), table, old, new in zip(
+            costs.items(), tables, before, after, strict=True
+        ):
             current = ledger.entries[family[-1]].counts
             gain = criterion.fit(table, new) - criterion.fit(current, old) - cost
             if gain > _SMALLEST_GAIN:
@@ -83,24 +86,33 @@ def deepen(
         max_cells = deepening_cells(workspace)
 
 
-def pays_to_deepen(workspace: Workspace, order: Sequence[int], children: Sequence[int]) -> bool:
+def pays_to_deepen(
+    workspace: Workspace, order: Sequence[int], children: Sequence[int]
+) -> bool:
     """Screen a sample of the variables, since on many tables none would gain."""
     sample = children[len(children) % _SAMPLE_STEP :: _SAMPLE_STEP]
     if len(sample) < _FEWEST_SAMPLED:
         return True
     conditionals = _conditionals(workspace, sample)
-    links = _promising(workspace, Screen(workspace, order), conditionals, deepening_cells(workspace))
+    links = _promising(
+        workspace, Screen(workspace, order), conditionals, deepening_cells(workspace)
+    )
     gain = sum(max(score - cost, 0) for score, cost in links.values())
     return gain > _WORTHWHILE_GAIN * workspace.n_rows * len(sample)
 
 
 def _promising(
-    workspace: Workspace, screen: Screen, conditionals: dict[int, Conditional], max_cells: int
+    workspace: Workspace,
+    screen: Screen,
+    conditionals: dict[int, Conditional],
+    max_cells: int,
 ) -> dict[Variables, tuple[float, float]]:
-    """Return each family with its best further parent, and that one's score and cost."""
+    """Return each family with its best further parent, and the score and cost."""
     graph, criterion = workspace.graph, workspace.criterion
     growing = [
-        child for child in conditionals if graph.may_join(graph.family(child), max_cells).any()
+        child
+        for child in conditionals
+        if graph.may_join(graph.family(child), max_cells).any()
     ]
     costs_by_size = {
         size: criterion.smoothed_link_cost((graph.sizes - 1) * (size - 1))
@@ -109,7 +121,7 @@ def _promising(
     found = {}
     for child, scores in screen.scores(growing, conditionals):
         costs = costs_by_size[graph.sizes[child]]
-        promise = (scores - _PROMISE * costs)
+        promise = scores - _PROMISE * costs
         promise[~graph.may_join(graph.family(child), max_cells)] = 0
         other = int(promise.argmax())
         if promise[other] > 0:

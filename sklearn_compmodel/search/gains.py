@@ -1,7 +1,6 @@
 """The gain of adding any parent to a family, or removing one."""
 
 from collections.abc import Sequence
-from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +15,9 @@ from .workspace import WATCHED_STATES, Workspace, in_batches
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
 
-    def __init__(self, workspace: Workspace, max_cells: int, min_rows: float = 0) -> None:
+    def __init__(self, workspace: Workspace, max_cells: int) -> None:
         self._workspace = workspace
-        self._max_cells, self._min_rows = max_cells, min_rows
+        self._max_cells = max_cells
         sizes = workspace.graph.sizes
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
@@ -38,7 +37,9 @@ class Appraiser:
         ]
         self._columns = Indicators(*np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
 
-    def appraise(self, families: Sequence[Variables], max_parents: float = inf) -> tuple[list[Counts], Floats]:
+    def appraise(
+        self, families: Sequence[Variables], may_grow: Sequence[bool] | bool = True
+    ) -> tuple[list[Counts], Floats]:
         """Return the families' tables, and (families x variables) gains.
 
         A gain is that of making the variable a parent or, if it is one, of unmaking
@@ -47,18 +48,22 @@ class Appraiser:
         work = self._workspace
         graph, criterion = work.graph, work.criterion
         allowed = np.array([graph.admissible(f, self._max_cells) for f in families])
-        allowed[[len(family) > max_parents for family in families]] = False
+        allowed &= np.reshape(may_grow, (-1, 1))
         scores = np.full(allowed.shape, -np.inf)
-        # A table with hardly more rows than cells is too dear to split any further.
-        allowed[[graph.n_cells(f) * self._min_rows > work.n_rows and len(f) > 2 for f in families]] = False
         extends = (allowed & ~self._is_large).any(axis=1)
         closed = np.flatnonzero(~extends).tolist()
-        counted = dict(zip(closed, count_tables(work.rows, [families[at] for at in closed]), strict=True))
+        counted = dict(
+            zip(
+                closed,
+                count_tables(work.rows, [families[at] for at in closed]),
+                strict=True,
+            )
+        )
         growing = np.flatnonzero(extends).tolist()
         entries = [graph.n_cells(families[at]) * len(self._columns) for at in growing]
         for batch in in_batches(growing, entries):
             found, by_variable = self._extend([families[at] for at in batch])
-            scores[np.ix_(batch, self._small)] = by_variable
+            scores[np.ix_(np.array(batch), self._small)] = by_variable
             counted.update(zip(batch, found, strict=True))
         tables = [counted[at] for at in range(len(families))]
 
@@ -86,10 +91,14 @@ class Appraiser:
             tables = [work.ledger.entries[v].counts for (v,) in families]
             counts = self._pair_counts()
         else:
-            tables, counts = work.count_extensions(families, self._columns, len(self._columns))
+            tables, counts = work.count_extensions(
+                families, self._columns, len(self._columns)
+            )
         rest = counts[:, :1] - self._by_variable(counts[:, 1:])
         shapes = [table.shape for table in tables]
-        rest_scores, scores = work.criterion.family_scores([rest, counts[:, 1:]], shapes)
+        rest_scores, scores = work.criterion.family_scores(
+            [rest, counts[:, 1:]], shapes
+        )
         return tables, rest_scores + self._by_variable(scores)
 
     def _pair_counts(self) -> NDArray[np.int64]:

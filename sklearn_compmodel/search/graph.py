@@ -23,7 +23,9 @@ class Graph:
         self._sizes = tuple(sizes)
         self.sizes = np.array(sizes)
         # A constant is never a parent, as if it had too many states.
-        self._sizes_as_parents = np.where(self.sizes > 1, self.sizes, MAX_TABLE_CELLS + 1)
+        self._sizes_as_parents = np.where(
+            self.sizes > 1, self.sizes, MAX_TABLE_CELLS + 1
+        )
         self.parents: list[Variables] = [() for _ in sizes]
         self.neighbours: list[set[int]] = [set() for _ in sizes]
         self.decomposable = settings.decomposable
@@ -85,7 +87,9 @@ class Graph:
             return None
         return set.intersection(*(self.neighbours[parent] for parent in parents))
 
-    def may_join(self, family: Variables, max_cells: int = MAX_TABLE_CELLS) -> NDArray[np.bool_]:
+    def may_join(
+        self, family: Variables, max_cells: int = MAX_TABLE_CELLS
+    ) -> NDArray[np.bool_]:
         """Mark the variables that may join a family now, cycles aside."""
         allowed = self.admissible(family, max_cells)
         if (joinable := self.joinable(family[:-1])) is not None:
@@ -93,7 +97,7 @@ class Graph:
         return allowed
 
     def can_unlink(self, parent: int, child: int) -> bool:
-        """Say whether a link is neither required nor the support of another marginal."""
+        """Say whether a link is neither required nor what another marginal rests on."""
         if parent in self.parents[child][: self.n_required[child]]:
             return False
         return not self.decomposable or not any(

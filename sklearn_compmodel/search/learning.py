@@ -92,9 +92,9 @@ def learn(
         exponents = plan_classifier(workspace, tuning)
     elif (graph.sizes > 1).sum() > 1:
         plan_density(workspace, settings.criterion == "predictive")
-    families, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
+    order, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
     codes = {child: nearest_exponent(e) for child, e in exponents.items()}
-    return _finish(Plan(families, codes, tuple(ledger.history)), tables, budget, tuning)
+    return _finish(Plan(order, codes, tuple(ledger.history)), tables, budget, tuning)
 
 
 def refit(
@@ -139,7 +139,9 @@ def _finish(
     base = _full_base(int(counts[0].sum()), budget)
     whole = [
         Draft(variables, is_new, table, base, plan.exponents.get(variables[-1]))
-        for variables, is_new, table in zip(plan.cover, newcomers(plan.cover), counts, strict=True)
+        for variables, is_new, table in zip(
+            plan.cover, newcomers(plan.cover), counts, strict=True
+        )
     ]
     drafts, marginals = budget.store_whole(whole)
     bits = coding.model_bits(marginals, budget.sizes)

@@ -38,7 +38,9 @@ def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[
             links[other].append((weight, variable))
             totals[other] += weight
 
-    linked = [variable for variable in linked_first(graph) if graph.neighbours[variable]]
+    linked = [
+        variable for variable in linked_first(graph) if graph.neighbours[variable]
+    ]
     frontier = [(-np.inf, at, variable) for at, variable in enumerate(linked)]
     roots = np.argsort(totals, kind="stable").tolist()
     frontier += [(np.inf, at, variable) for at, variable in enumerate(roots)]

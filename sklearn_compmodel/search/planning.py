@@ -1,15 +1,18 @@
 """Choose the structure of a density model."""
 
-from .climbing import climb
+from .climbing import climb, is_crowded
 from .deepening import association_order, deepen, pays_to_deepen
 from .workspace import Workspace
-import os
+
 # Past this, weighing every move of every family costs more than it finds.
-_CLIMBING_VARIABLES = int(os.environ.get("WIDE", 300))
-_CLIMBING_PARENTS = int(os.environ.get("MAXP", 3))
+_CLIMBING_VARIABLES = 300
+# In a graph with this many parents a variable, deepening finds more, and sooner.
+_CROWDED = 3
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
-# With more rows than this for each cell, the climb misses next to nothing.
-_PLENTY_OF_ROWS = int(os.environ.get("RPC", 500))
+# A table with fewer rows a cell is not split any further by the climb.
+_SCARCE_ROWS = 4
+# With more rows a cell, the climb misses next to nothing.
+_PLENTY_OF_ROWS = 500
 
 
 def plan_density(workspace: Workspace, is_predictive: bool) -> None:
@@ -22,15 +25,16 @@ def plan_density(workspace: Workspace, is_predictive: bool) -> None:
     elif not is_predictive:
         climb(workspace, _MOST_CELLS)
     else:
-        climb(workspace, max_cells, _CLIMBING_PARENTS, float(os.environ.get('MINR', 4)))
+        climb(workspace, max_cells, _CROWDED, n_rows / _SCARCE_ROWS)
         order = graph.order()
         unfinished = [
             child
             for child in order
-            if len(graph.parents[child]) >= _CLIMBING_PARENTS
-            or graph.parents[child]
-            and graph.n_cells(graph.family(child)) * _PLENTY_OF_ROWS > n_rows
+            if len(graph.parents[child]) >= _CROWDED
+            or (
+                graph.parents[child]
+                and graph.n_cells(graph.family(child)) * _PLENTY_OF_ROWS > n_rows
+            )
         ]
-        is_crowded = 2 * sum(len(p) >= _CLIMBING_PARENTS for p in graph.parents) > len(graph)
-        if is_crowded or pays_to_deepen(workspace, order, unfinished):
+        if is_crowded(graph, _CROWDED) or pays_to_deepen(workspace, order, unfinished):
             deepen(workspace, order, unfinished)

@@ -19,7 +19,9 @@ class Screen:
         self._rank = np.argsort(order)
         self._columns = workspace.indicators(order)
         # How many indicators come before each variable's own.
-        self._n_earlier = np.searchsorted(self._rank[self._columns.variables], self._rank)
+        self._n_earlier = np.searchsorted(
+            self._rank[self._columns.variables], self._rank
+        )
 
     def scores(
         self, children: Sequence[int], conditionals: Mapping[int, Conditional]
@@ -29,7 +31,10 @@ class Screen:
         The figure is half the statistic of a score test. Children come in the screen's
         order, and have two states or more.
         """
-        entries = [conditionals[c].root.size * self._n_earlier[c] + len(self._rank) for c in children]
+        entries = [
+            conditionals[c].root.size * self._n_earlier[c] + len(self._rank)
+            for c in children
+        ]
         for batch in in_batches(children, entries):
             scores = self._batch_scores(batch, conditionals)
             scores[self._rank >= self._rank[batch, None]] = -np.inf
@@ -41,7 +46,9 @@ class Screen:
         work = self._workspace
         n_columns = int(self._n_earlier[children[-1]])
         families = [work.graph.family(child) for child in children]
-        counts = work.count_extensions(families, self._columns, n_columns)[1].astype(np.float32)
+        counts = work.count_extensions(families, self._columns, n_columns)[1].astype(
+            np.float32
+        )
 
         # One row for each watched state of each child, with an entry for each cell.
         residuals, owners, firsts, first = [], [], [], 0
@@ -49,7 +56,9 @@ class Screen:
             probabilities = conditionals[child].probabilities
             states = np.arange(probabilities.shape[-1])
             for state in work.watched_states(child).tolist():
-                residuals.append(((states == state) - probabilities[..., state, None]).ravel())
+                residuals.append(
+                    ((states == state) - probabilities[..., state, None]).ravel()
+                )
                 owners.append(at)
                 firsts.append(first)
             first += probabilities.size
@@ -59,7 +68,8 @@ class Screen:
         residual = np.concatenate(residuals, dtype=np.float32)
         variance = np.abs(residual) * (1 - np.abs(residual))
         excess, spread = (
-            csr_array((values / work.rows.unit, cells, starts), (len(owners), first)) @ counts
+            csr_array((values / work.rows.unit, cells, starts), (len(owners), first))
+            @ counts
             for values in (residual, variance)
         )
 

@@ -7,7 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables import DEFAULT_STRENGTH, Marginal, child_tables, round_to_base, smooth_conditionals
+from ..tables import (
+    DEFAULT_STRENGTH,
+    Marginal,
+    child_tables,
+    nearest_exponent,
+    round_to_base,
+    smooth_conditionals,
+    smoothed_tables,
+)
 from .settings import Variables
 
 
@@ -22,6 +30,7 @@ class Draft(NamedTuple):
     counts: NDArray[np.int64]
     base: int
     exponent: int | None = None
+    expected: NDArray[np.float64] | None = None
 
 
 def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
@@ -59,18 +68,23 @@ def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
 def store(
     drafts: Sequence[Draft], unit: int, tuned: bool = True
 ) -> tuple[list[Marginal], list[float]]:
-    """Return the drafts as marginals, with the leave-one-out fit of each.
+    """Return the drafts as marginals, with the log-likelihood of each on new rows.
 
-    Unless `tuned`, smoothing is the default, which takes no bits.
+    That is judged by the drafts' `expected` counts if they have them, and else by
+    leaving rows out. Unless `tuned`, smoothing is the default, which takes no bits.
     """
     numerators = [round_to_base(draft.counts, draft.base) for draft in drafts]
-    stored, exact, as_evidence = [], [], []
+    stored, rows, as_evidence = [], [], []
     for draft, table in zip(drafts, numerators, strict=True):
         stored += child_tables(table, draft.is_new)
-        exact += child_tables(draft.counts / unit, draft.is_new)
+        judge = draft.counts / unit if draft.expected is None else draft.expected
+        rows += child_tables(judge, draft.is_new)
         as_evidence += [draft.exponent is not None] * sum(draft.is_new)
     strengths = None if tuned else [[DEFAULT_STRENGTH] * (t.ndim - 1) for t in stored]
-    conditionals = iter(smooth_conditionals(stored, strengths, exact, as_evidence))
+    leave_out = all(draft.expected is None for draft in drafts)
+    conditionals = iter(
+        smooth_conditionals(stored, strengths, rows, as_evidence, leave_out)
+    )
     marginals, fits = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))
@@ -80,3 +94,21 @@ def store(
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
         fits.append(sum(part.fit for part in parts))
     return marginals, fits
+
+
+def with_expectations(drafts: Sequence[Draft], unit: int) -> list[Draft]:
+    """Add the counts that the drafts, smoothed at full precision, expect of new rows.
+
+    Leaving rows out would flatter a rounded table, since it does not round again.
+    """
+    n_rows = max(1, round(drafts[0].counts.sum() / unit))
+    untempered = nearest_exponent(1)
+    precise = [
+        draft._replace(base=n_rows, exponent=None if draft.exponent is None else untempered)
+        for draft in drafts
+    ]
+    tables = smoothed_tables(store(precise, unit)[0])
+    return [
+        draft._replace(expected=table * n_rows)
+        for draft, table in zip(drafts, tables, strict=True)
+    ]

@@ -25,7 +25,9 @@ _ROUND_ENTRIES = 2**21
 Item = TypeVar("Item")
 
 
-def in_batches(items: Sequence[Item], entries: Sequence[int]) -> Iterator[Sequence[Item]]:
+def in_batches(
+    items: Sequence[Item], entries: Sequence[int]
+) -> Iterator[Sequence[Item]]:
     """Split work into rounds, given the entries that each item adds to the result."""
     start = total = 0
     for at, cost in enumerate(entries):
@@ -86,7 +88,9 @@ class Workspace:
         self, families: Sequence[Variables], columns: Indicators, n_columns: int
     ) -> tuple[list[Counts], NDArray[np.signedinteger]]:
         """Count families, alone and against the first few indicators."""
-        shares = [prod(self._commonest_shares[v] for v in family) for family in families]
+        shares = [
+            prod(self._commonest_shares[v] for v in family) for family in families
+        ]
         return count_extensions(
             self.rows, families, columns, n_columns, self._commonest, fmean(shares)
         )
@@ -97,7 +101,10 @@ class Workspace:
         return smooth_conditionals(rows, rows=rows)
 
     def extended(
-        self, tables: Sequence[Counts], before: Sequence[Conditional], as_evidence: bool = False
+        self,
+        tables: Sequence[Counts],
+        before: Sequence[Conditional],
+        as_evidence: bool = False,
     ) -> list[Conditional]:
         """Do as `smoothed`, given the result without each table's last parent."""
         rows = [table / self.rows.unit for table in tables]

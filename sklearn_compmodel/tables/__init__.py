@@ -4,7 +4,13 @@ from .conditionals import Conditional, extend_conditionals, smooth_conditionals
 from .levels import DEFAULT_STRENGTH
 from .marginal import MAX_TABLE_CELLS, SMOOTHING_LEVELS, Marginal
 from .rounding import round_to_base
-from .smoothing import EXPONENTS, child_tables, nearest_exponent, newcomers, smoothed_tables
+from .smoothing import (
+    EXPONENTS,
+    child_tables,
+    nearest_exponent,
+    newcomers,
+    smoothed_tables,
+)
 
 __all__ = [
     "DEFAULT_STRENGTH",

@@ -42,8 +42,18 @@ def _flat(tables: Iterable[NDArray[Any]]) -> Floats:
     return np.concatenate([table.ravel() for table in tables], dtype=np.float64)
 
 
-def _cut(estimate: Estimate, start: int, table: NDArray[Any]) -> list[Floats]:
-    return [part[start : start + table.size].reshape(table.shape) for part in estimate]
+def _cut(
+    estimate: Estimate,
+    start: int,
+    table: NDArray[Any],
+    strengths: Sequence[int],
+    fit: float,
+) -> Conditional:
+    """Take one table out of a level's flat arrays."""
+    probabilities, left_out, root = (
+        part[start : start + table.size].reshape(table.shape) for part in estimate
+    )
+    return Conditional(probabilities, left_out, root, tuple(strengths), float(fit))
 
 
 def _sums_by_level(tables: Sequence[NDArray[Any]], levels: list[Level]) -> list[Floats]:
@@ -60,6 +70,7 @@ def smooth_conditionals(
     strengths: Sequence[Sequence[int]] | None = None,
     rows: Sequence[NDArray[Any]] | None = None,
     as_evidence: Sequence[bool] | bool = False,
+    leave_out: bool = True,
 ) -> list[Conditional]:
     """Smooth each table into the conditional distribution of its last axis.
 
@@ -73,6 +84,8 @@ def smooth_conditionals(
         The exact tables that the numerators stand for, in rows.
     as_evidence : bool or sequence of bool
         Which tables are evidence of a class, their first parent.
+    leave_out : bool
+        False if `rows` are counts to be expected of new data, not the tables' own.
     """
     if not numerators:
         return []
@@ -87,15 +100,24 @@ def smooth_conditionals(
     exact: Sequence[Floats | None] = [None] * len(levels)
     if rows is not None:
         exact = counted = _sums_by_level([rows[at] for at in order], levels)
-        one_row = np.divide(*(np.add.reduceat(s[0], levels[0].starts) for s in (stored, counted)))
+        base, n_rows = (
+            np.add.reduceat(s[0], levels[0].starts) for s in (stored, counted)
+        )
+        one_row = base / n_rows if leave_out else np.zeros(len(tables))
     is_evidence = np.broadcast_to(as_evidence, len(order))[order]
     most = np.where(is_evidence, _EVIDENCE_STRENGTH, SMOOTHING_LEVELS)
 
     chosen = np.zeros((len(tables), len(levels)), dtype=np.intp)
     results: list[Any] = [None] * len(tables)
-    for depth, (level, cells, seen) in enumerate(zip(levels, stored, exact, strict=True)):
+    for depth, (level, cells, seen) in enumerate(
+        zip(levels, stored, exact, strict=True)
+    ):
         n = level.n_tables
-        own = 0.0 if seen is None else np.minimum(cells, one_row[:n].repeat(level.n_cells))
+        own = (
+            0.0
+            if seen is None
+            else np.minimum(cells, one_row[:n].repeat(level.n_cells))
+        )
         if depth == 0:
             estimate, left_out = level.root_estimate(cells, own)
         else:
@@ -103,21 +125,24 @@ def smooth_conditionals(
             if strengths is not None:
                 given = np.array([strengths[at][depth - 1] for at in order[:n]])
             cap = most[:n] if depth > 1 else SMOOTHING_LEVELS
-            estimate, chosen[:n, depth] = level.estimate(cells, estimate, given, seen, own, cap)
+            estimate, chosen[:n, depth] = level.estimate(
+                cells, estimate, given, seen, own, cap
+            )
             left_out = estimate.left_out
         fits = np.zeros(n) if seen is None else level.fits(seen, left_out)
         n_deeper = levels[depth + 1].n_tables if depth + 1 < len(levels) else 0
         for at in range(n_deeper, n):
-            results[order[at]] = Conditional(
-                *_cut(estimate, level.starts[at], tables[at]),
-                tuple(chosen[at, 1 : depth + 1].tolist()),
-                float(fits[at]),
+            used = chosen[at, 1 : depth + 1].tolist()
+            results[order[at]] = _cut(
+                estimate, level.starts[at], tables[at], used, fits[at]
             )
     return results
 
 
 def extend_conditionals(
-    rows: Sequence[NDArray[Any]], before: Sequence[Conditional], as_evidence: bool = False
+    rows: Sequence[NDArray[Any]],
+    before: Sequence[Conditional],
+    as_evidence: bool = False,
 ) -> list[Conditional]:
     """Smooth exact tables, given how they were smoothed without their last parent."""
     if not rows:
@@ -125,11 +150,18 @@ def extend_conditionals(
     level, cells = Level([table.shape for table in rows]), _flat(rows)
     coarse = Estimate(*(_flat(parts) for parts in list(zip(*before, strict=True))[:3]))
     most = _EVIDENCE_STRENGTH if as_evidence else SMOOTHING_LEVELS
-    estimate, chosen = level.estimate(cells, coarse, None, cells, np.minimum(cells, 1), most)
+    estimate, chosen = level.estimate(
+        cells, coarse, None, cells, np.minimum(cells, 1), most
+    )
     fits = level.fits(cells, estimate.left_out)
     return [
-        Conditional(*_cut(estimate, start, table), (*old.strengths, strength), fit)
+        _cut(estimate, start, table, (*old.strengths, strength), fit)
         for start, table, old, strength, fit in zip(
-            level.starts.tolist(), rows, before, chosen.tolist(), fits.tolist(), strict=True
+            level.starts.tolist(),
+            rows,
+            before,
+            chosen.tolist(),
+            fits.tolist(),
+            strict=True,
         )
     ]

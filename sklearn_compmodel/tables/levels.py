@@ -44,7 +44,7 @@ class Estimate(NamedTuple):
 
 
 class Level:
-    """Where each cell lies, in tables shaped (earlier parents..., new parent, child)."""
+    """Where each cell lies, in tables whose last axes are a new parent and a child."""
 
     def __init__(self, shapes: Sequence[tuple[int, ...]]) -> None:
         n_earlier, n_parent, n_states = np.array(
@@ -59,7 +59,9 @@ class Level:
         table = np.arange(len(shapes)).repeat(n_contexts)
         contexts = np.arange(len(table))
         widths = n_states[table]
-        earlier, parent = np.divmod(contexts - _starts(n_contexts)[table], n_parent[table])
+        earlier, parent = np.divmod(
+            contexts - _starts(n_contexts)[table], n_parent[table]
+        )
         self._context = contexts.repeat(widths)
         state = np.arange(len(self._context)) - _starts(widths)[self._context]
         coarse = _starts(n_earlier * n_states)[table] + earlier * widths
@@ -69,9 +71,11 @@ class Level:
         self._pair = pair[self._context] + state
 
     def _context_totals(self, values: Floats) -> Floats:
-        return np.bincount(self._context, values)[self._context]
+        return np.asarray(np.bincount(self._context, values), float).take(self._context)
 
-    def root_estimate(self, cells: Floats, own: Floats | float) -> tuple[Estimate, Floats]:
+    def root_estimate(
+        self, cells: Floats, own: Floats | float
+    ) -> tuple[Estimate, Floats]:
         """Estimate children that have no parents. Also return the left-out values."""
         padded = cells + _ROOT_PSEUDOCOUNT
         totals = self._context_totals(padded)
@@ -102,13 +106,17 @@ class Level:
         prior *= (1 - _ROOT_SHARE) / self._context_totals(prior)
         floor = _ROOT_SHARE * root
         if rows is not None:
-            own_prior = prior * (before.left_out / before.probabilities)[self.coarse] + floor
+            own_prior = (
+                prior * (before.left_out / before.probabilities)[self.coarse] + floor
+            )
             others, others_total = cells - own, totals - own
             if strengths is None:
                 best = self._best_strengths(rows, others, others_total, own_prior)
                 strengths = np.minimum(best, most)
         strength = STRENGTHS[strengths].repeat(self.n_cells)
-        left_out = probabilities = (cells + strength * (prior + floor)) / (totals + strength)
+        left_out = probabilities = (cells + strength * (prior + floor)) / (
+            totals + strength
+        )
         if rows is not None:
             left_out = (others + strength * own_prior) / (others_total + strength)
         return Estimate(probabilities, left_out, root), np.asarray(strengths)

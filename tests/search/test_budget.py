@@ -19,7 +19,9 @@ def held_out(**settings):
 @pytest.mark.parametrize("base", [None, 40])
 @pytest.mark.parametrize("ratio", [0.001, 0.005, 0.02, 0.06])
 def test_a_binding_budget_shows_in_the_history(criterion, base, ratio):
-    learned, _ = learn_codes(TRAIN, criterion=criterion, base=base, max_bits_ratio=ratio)
+    learned, _ = learn_codes(
+        TRAIN, criterion=criterion, base=base, max_bits_ratio=ratio
+    )
     budget = ratio * learned.data_bits
     assert model_bits(learned.marginals, SIZES) == learned.model_bits < budget
     assert learned.stop_reason == "budget"

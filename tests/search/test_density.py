@@ -25,7 +25,9 @@ from tests.search.sources import (
 
 TRAIN, _ = network_rows(4000)
 TEST, LOG_TRUTH = network_rows(20_000, seed=1)
-PAIRS = st.lists(st.sampled_from(list(combinations(range(8), 2))), max_size=4, unique=True)
+PAIRS = st.lists(
+    st.sampled_from(list(combinations(range(8), 2))), max_size=4, unique=True
+)
 
 
 def dirichlet_score(codes, sizes, family):
@@ -54,8 +56,12 @@ def test_batched_gains_equal_the_scores_of_single_tables(unit):
         for other in {0, 1, 2, 3, 5} - {family[-1]}:
             removes = other in family
             changed = [v for v in family if v != other] if removes else [other, *family]
-            expected = dirichlet_score(codes, sizes, changed) - dirichlet_score(codes, sizes, family)
-            assert row[other] == pytest.approx(expected + np.log(6) * (1 if removes else -1))
+            expected = dirichlet_score(codes, sizes, changed) - dirichlet_score(
+                codes, sizes, family
+            )
+            assert row[other] == pytest.approx(
+                expected + np.log(6) * (1 if removes else -1)
+            )
 
 
 def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
@@ -73,7 +79,9 @@ def test_the_climb_takes_back_and_turns_links():
     rng = np.random.default_rng(0)
     terms = rng.integers(0, 2, (5000, 3))
     readings = terms.sum(axis=1, keepdims=True) + (rng.random((5000, 2)) < 0.2)
-    learned, _ = learn_codes(np.hstack([terms, readings]).astype(np.int8), (2, 2, 2, 5, 5))
+    learned, _ = learn_codes(
+        np.hstack([terms, readings]).astype(np.int8), (2, 2, 2, 5, 5)
+    )
     assert "remove" in {step.move for step in learned.history}
     assert "reverse" in {step.move for step in learn_codes(TRAIN)[0].history}
 
@@ -83,7 +91,9 @@ def test_many_weak_parents_are_added_up(n_columns):
     sizes = (2,) * n_columns
     train, test = trait_rows(1500, n_columns), trait_rows(2000, n_columns, seed=1)
     deep, shallow = (
-        learn_codes(train, sizes, max_marginal_size=size)[1].log_probability(test).mean()
+        learn_codes(train, sizes, max_marginal_size=size)[1]
+        .log_probability(test)
+        .mean()
         for size in (None, 5)
     )
     assert deep > shallow + 0.003 * n_columns

@@ -45,9 +45,7 @@ class Evidence:
         self._lengths = np.diff(self.numbering.offsets) * n_classes
         smoothed = np.log(self.flatten([c.probabilities for c in conditionals]))
         self._own = np.log(self.flatten([c.left_out for c in conditionals])) - smoothed
-        self._root = np.log(
-            self.flatten([c.root for c in conditionals])
-        )
+        self._root = np.log(self.flatten([c.root for c in conditionals]))
         self._ratio = smoothed - self._root
         widths = np.array([rows.sizes[family[-1]] for family in families])
         widths = np.repeat(widths, np.diff(self.numbering.offsets) // widths)
@@ -86,7 +84,9 @@ class Evidence:
         terms -= np.log(np.bincount(self._context, np.exp(terms)))[self._context]
         return Logits(self.numbering, self._log_prior, terms, spread * self._own)
 
-    def _loss(self, exponents: Floats, tilts: Floats | float) -> tuple[float, Floats, Floats]:
+    def _loss(
+        self, exponents: Floats, tilts: Floats | float
+    ) -> tuple[float, Floats, Floats]:
         logits = self.logits(exponents, tilts)
         loss, gradient, own_gradient = loss_and_gradients(self._rows, logits)
         gradient -= np.exp(logits.terms) * self.context_totals(gradient)
@@ -105,7 +105,9 @@ class Evidence:
             loss, slopes = self.loss_and_slopes(exponents)
             mean = exponents.mean()
             spread, offset = exponents - mean, mean - USUAL_EXPONENT
-            loss += (_SPREAD_PRECISION * (spread**2).sum() + _MEAN_PRECISION * offset**2) / 2
+            loss += (
+                _SPREAD_PRECISION * (spread**2).sum() + _MEAN_PRECISION * offset**2
+            ) / 2
             pull = _SPREAD_PRECISION * spread + _MEAN_PRECISION * offset / len(spread)
             return loss, slopes + pull
 

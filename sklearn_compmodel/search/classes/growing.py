@@ -69,7 +69,9 @@ def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
         ):
             families.append((*parents, target, child))
     tables = count_tables(workspace.rows, families)
-    before = workspace.smoothed([workspace.ledger.entries[f[-1]].counts for f in families])
+    before = workspace.smoothed(
+        [workspace.ledger.entries[f[-1]].counts for f in families]
+    )
     trials = [
         _Trial(family, table, new, new.fit - old.fit)
         for family, table, new, old in zip(
@@ -81,13 +83,17 @@ def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
     return [
         [trial]
         for rank, trial in enumerate(trials)
-        if rank < _INTERACTING_FEATURES or trial.gain > 0 or graph.neighbours[trial.family[-1]]
+        if rank < _INTERACTING_FEATURES
+        or trial.gain > 0
+        or graph.neighbours[trial.family[-1]]
     ]
 
 
 def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Floats:
-    """Add a parent to many families at a time while the loss falls; return exponents."""
-    log_prior = np.log(workspace.smoothed([workspace.ledger.entries[-1].counts])[0].root)
+    """Add parents to many families at once while the loss falls. Return exponents."""
+    log_prior = np.log(
+        workspace.smoothed([workspace.ledger.entries[-1].counts])[0].root
+    )
 
     def evidence_of(chosen: Sequence[_Trial]) -> Evidence:
         families, _, smoothed, _ = zip(*chosen, strict=True)
@@ -100,7 +106,9 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
     start = np.full(len(current), USUAL_EXPONENT / 2)
     exponents, loss = evidence.fit_exponents(start, _FIRST_STEPS)
     for _ in range(_ROUNDS):
-        grown = _next_trials(workspace, interactions, evidence.logits(exponents), current)
+        grown = _next_trials(
+            workspace, interactions, evidence.logits(exponents), current
+        )
         if not grown:
             break
         current = [grown.get(rank, trial) for rank, trial in enumerate(current)]
@@ -134,7 +142,11 @@ def _next_trials(
     gains = interactions.gains(logits, [families[rank] for rank in ranks]) - _LINK_COST
     gains[~allowed[ranks]] = 0
     links = [
-        (rank, (*families[rank][:-1], features[row.argmax()], features[rank]), row.max())
+        (
+            rank,
+            (*families[rank][:-1], features[row.argmax()], features[rank]),
+            row.max(),
+        )
         for rank, row in zip(ranks.tolist(), gains, strict=True)
         if row.max() > 0
     ]
@@ -143,7 +155,9 @@ def _next_trials(
     smoothed = workspace.extended(tables, before, as_evidence=True)
     return {
         rank: _Trial(family, table, conditional, gain)
-        for (rank, family, gain), table, conditional in zip(links, tables, smoothed, strict=True)
+        for (rank, family, gain), table, conditional in zip(
+            links, tables, smoothed, strict=True
+        )
     }
 
 
@@ -161,7 +175,9 @@ def _commit(
         if helps or not grown.can_unlink(target, child):
             kept[child] = exponent
             steps += [t for t in history if t.family != graph.family(child)]
-    entries = workspace.ledger.price([t.family for t in steps], [t.counts for t in steps])
+    entries = workspace.ledger.price(
+        [t.family for t in steps], [t.counts for t in steps]
+    )
     for trial, entry in zip(steps, entries, strict=True):
         workspace.attempt("add", trial.gain, [entry])
     return kept

@@ -52,7 +52,11 @@ def loss_and_gradients(rows: Rows, logits: Logits) -> tuple[float, Floats, Float
 
 def _memberships(block: Block, numbering: CellNumbering) -> tuple:
     """Return (rows x cells) and (rows x cells and classes) matrices, and transposes."""
-    n_rows, n_cells, n_classes = len(block.codes), numbering.offsets[-1], block.sizes[-1]
+    n_rows, n_cells, n_classes = (
+        len(block.codes),
+        numbering.offsets[-1],
+        block.sizes[-1],
+    )
     cells = np.empty((n_rows, len(numbering)), dtype=np.int32)
     for run, numbers in block.cell_numbers(numbering):
         cells[:, run] = numbers.T + np.int32(numbering.offsets[run.start])
@@ -60,12 +64,16 @@ def _memberships(block: Block, numbering: CellNumbering) -> tuple:
     ones = np.ones(cells.size)
     starts = np.arange(n_rows + 1, dtype=np.int32) * len(numbering)
     shared = csr_array((ones, cells.ravel(), starts), shape=(n_rows, n_cells))
-    own = csr_array((ones, own_cells.ravel(), starts), shape=(n_rows, n_cells * n_classes))
+    own = csr_array(
+        (ones, own_cells.ravel(), starts), shape=(n_rows, n_cells * n_classes)
+    )
     truth = block.codes[:, -1].astype(np.intp) * n_rows + np.arange(n_rows)
     return shared, own, shared.T, own.T, truth
 
 
-def _residuals(block: Block, logits: Logits, memberships: tuple) -> tuple[Floats, Floats]:
+def _residuals(
+    block: Block, logits: Logits, memberships: tuple
+) -> tuple[Floats, Floats]:
     """Return each row's loss, and (classes x rows) probabilities less the truth."""
     shared, own, _, _, truth = memberships
     terms = logits.terms.reshape(-1, len(logits.log_prior))
