@@ -53,6 +53,11 @@ class Trace:
 
 
 def run(data: Path, quick: bool) -> list[Table]:
+    # A cluster leaves its settings in the environment, which later suites would get.
+    return in_new_interpreter(_run, quick)
+
+
+def _run(quick: bool) -> list[Table]:
     n_rows = 100_000 if quick else 10_000_000
     n_files = 4 if quick else N_FILES
     times = Table(

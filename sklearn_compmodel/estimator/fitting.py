@@ -40,7 +40,7 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Trainin
     if columns.is_dask(X):
         from .. import partitioned
 
-        has_names = _has_feature_names(partitioned.empty_like(X))
+        has_names = _has_feature_names(X)
         batches = partitioned.read_batches(X, y, sample_weight)
         coded = partitioned.fit_batches(batches, column_settings(estimator))
         return Training(*coded, y is not None, has_names)
@@ -70,10 +70,19 @@ def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Train
     return Training(fitted.domain, fitted.layout, rows, y is not None, has_names)
 
 
+def header_of(X: Any) -> Any:
+    """Return X in a form from which scikit-learn can read its columns."""
+    if not columns.is_dask(X):
+        return X
+    from ..partitioned import empty_like
+
+    return empty_like(X)
+
+
 def _has_feature_names(X: Any) -> bool:
     # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
     stand_in = BaseEstimator()
-    validate_data(stand_in, X, skip_check_array=True)
+    validate_data(stand_in, header_of(X), skip_check_array=True)
     return hasattr(stand_in, "feature_names_in_")
 
 

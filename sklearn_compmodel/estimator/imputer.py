@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
 from .estimator import CompositionalModelEstimator
-from .prediction import checked_table
+from .fitting import header_of
+from .prediction import checked_table, map_table
+from .state import fitted_state
 
 
 class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -72,7 +74,7 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
                 f"got {self.estimator!r}."
             )
         self.estimator_ = estimator.fit(X, sample_weight=sample_weight)
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, header_of(X), skip_check_array=True)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -89,7 +91,8 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         check_is_fitted(self)
         model = self.estimator_.model_
         table = checked_table(self, X)
-        codes = model.impute_codes(columns.encode(table, model.domain))
+        state = fitted_state(self.estimator_)
+        codes = map_table(state, table, lambda _, rows: model.impute_codes(rows), None)
         filled = columns.fill_gaps(X, codes, model.domain)
         if table.names == model.domain.names:
             return filled

@@ -30,6 +30,11 @@ class Batch(NamedTuple):
     y: Any
     weights: columns.Weights
 
+    @property
+    def n_cells(self) -> int:
+        """The number of cells of X."""
+        return self.table.n_rows * self.table.n_columns
+
 
 def empty_like(X: Any) -> Any:
     """Return a table in memory with the columns of X and no rows."""
@@ -65,7 +70,7 @@ def read_batches(X: Any, y: Any, sample_weight: Any) -> Parts:
     lengths: list[int] = []
 
     def align(values: Any, name: str) -> Any:
-        if values is None or np.isscalar(values):
+        if _is_for_all_rows(values):
             return values
         if is_dask(values):
             _check_kind(values, name)
@@ -82,6 +87,10 @@ def read_batches(X: Any, y: Any, sample_weight: Any) -> Parts:
         # One weight for all rows scales as it does for a single row.
         totals = merge_weight_totals([weight_totals(check_weights(weights, 1))])
     return tables.map(_read_batch, labels, weights, totals)
+
+
+def _is_for_all_rows(values: Any) -> bool:
+    return values is None or np.isscalar(values) or getattr(values, "ndim", 1) == 0
 
 
 def _is_frame(collection: Any) -> bool:
@@ -157,7 +166,7 @@ def _sum_weights(weights: Any) -> WeightTotals:
 def _read_batch(X: Any, y: Any, weights: Any, totals: WeightTotals | None) -> Batch:
     table = columns.read_table(X, allow_empty=True)
     for name, values in (("y", y), ("sample_weight", weights)):
-        if not (values is None or np.isscalar(values)) and len(values) != table.n_rows:
+        if not _is_for_all_rows(values) and len(values) != table.n_rows:
             raise ValueError(
                 f"A partition of X has {table.n_rows} rows, but that of {name} has "
                 f"{len(values)}. Take both from one frame, or pass {name} as a Dask "

@@ -17,6 +17,7 @@ from ..columns.weights import positive_rows
 from ..counting.rows import add_up
 from ..domain import UNSEEN, Domain
 from .batches import Batch
+from .heap import reused_memory
 from .parts import Parts
 from .records import Records
 from .rows import PartitionedRows
@@ -67,7 +68,8 @@ def _survey(batch: Batch, settings: columns.ColumnSettings) -> _Survey | None:
     if not batch.table.n_rows:
         return None
     weight = n_rows if values is None else int(values.sum())
-    summary = partitions.summarise(*batch, settings)
+    with reused_memory(batch.n_cells):
+        summary = partitions.summarise(*batch, settings)
     return _Survey(summary, batch.table.layout(), unit, n_rows, weight)
 
 
@@ -83,13 +85,15 @@ def _merge_surveys(parts: list[_Survey | None]) -> _Survey | None:
 
 
 def _count_classes(batch: Batch, draft: Domain) -> list[np.ndarray]:
-    return partitions.class_counts(*batch, draft)
+    with reused_memory(batch.n_cells):
+        return partitions.class_counts(*batch, draft)
 
 
 def _encode(batch: Batch, domain: Domain) -> Records:
     if not batch.table.n_rows:
         return Records.of(np.empty((0, len(domain)), np.int8), None)
-    codes = columns.encode(batch.table, domain)
+    with reused_memory(batch.n_cells):
+        codes = columns.encode(batch.table, domain)
     if batch.y is not None:
         codes = np.vstack([codes.T, columns.encode_target(batch.y, domain)]).T
     rows, weights = positive_rows(batch.weights)

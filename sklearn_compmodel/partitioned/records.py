@@ -9,13 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..counting.records import distinct_records
-from ..model.filling import content_keys, scramble
+from ..model.filling import scramble
+from .heap import reused_memory
 from .parts import Parts
 
 # Smaller shards would spend a round of the search on scheduling and adding up.
 SHARD_CELLS = 2**24
 # Most parts that one part sends records to. More would make the graph quadratic.
 _FAN_OUT = 32
+_ODD_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +53,8 @@ class Records:
             return self
         lows, highs = self.codes.min(axis=0).tolist(), self.codes.max(axis=0).tolist()
         radices = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
-        firsts, sums = distinct_records(self.codes, radices, self.sums)
+        with reused_memory(self.codes.size):
+            firsts, sums = distinct_records(self.codes, radices, self.sums)
         if len(firsts) == len(self.codes):
             return self
         return Records(self.codes.T.take(firsts, axis=1).T, sums)
@@ -102,7 +105,11 @@ def regroup(parts: Parts, n_cells: int | None = None) -> Parts:
 
 
 def _deal(records: Records, n_hands: int, salt: int) -> list[Records]:
-    hands = scramble(content_keys(records.codes), salt) % np.uint64(n_hands)
+    keys = np.zeros(len(records.codes), np.int64)
+    for column in records.codes.T:
+        keys *= _ODD_MULTIPLIER
+        keys += column
+    hands = (scramble(keys.view(np.uint64), salt) % n_hands).astype(np.uint8)
     return [records.take(np.flatnonzero(hands == hand)) for hand in range(n_hands)]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..counting import LocalRows
 from ..counting.rows import add_up
+from .heap import reused_memory
 from .parts import Parts
 from .records import Records, regroup
 
@@ -27,6 +28,7 @@ class Shard:
     """The records that one task of a round works on."""
 
     def __init__(self, records: Records, sizes: Sequence[int], unit: int) -> None:
+        self.n_cells = records.codes.size
         weights = np.ascontiguousarray(records.weights)
         self.rows = LocalRows(records.codes, sizes, weights, unit)
         for block in self.rows.blocks:
@@ -83,7 +85,8 @@ class PartitionedRows:
 
 
 def _total(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> Any:
-    return shard.rows.total(task, *args)
+    with reused_memory(shard.n_cells):
+        return shard.rows.total(task, *args)
 
 
 def _transform(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> Records:

@@ -1,3 +1,6 @@
+import os
+from unittest.mock import patch
+
 import pytest
 from distributed import Client
 
@@ -13,5 +16,6 @@ def small_shards(monkeypatch):
 
 @pytest.fixture(scope="module")
 def client():
-    with local_cluster() as cluster, Client(cluster) as client:
+    # A cluster leaves its workers' settings in this process's environment.
+    with patch.dict(os.environ), local_cluster() as cluster, Client(cluster) as client:
         yield client

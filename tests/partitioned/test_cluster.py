@@ -76,6 +76,15 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(monkeypatch):
     assert_same_fit(ours, Estimator(cover=cover).fit(bits.compute()))
 
 
+def test_a_fit_leaves_nothing_on_the_workers(client):
+    estimator = Estimator(max_marginal_size=1).fit(cut(X, 450))
+    # The client's releases reach the scheduler before its next task does.
+    marker = client.submit(int)
+    marker.result()
+    assert [key for keys in client.has_what().values() for key in keys] == [marker.key]
+    assert pickle.loads(pickle.dumps(estimator)).cover_ == estimator.cover_
+
+
 def test_a_grid_search_runs_through_joblibs_dask_back_end(client):
     grid = {"max_marginal_size": [1, 3]}
     expected = GridSearchCV(Estimator(), grid, cv=2).fit(X, y)
@@ -94,8 +103,9 @@ def test_losing_a_worker_in_mid_fit_gives_the_same_model(client, monkeypatch):
     def total_with_a_loss(rows, task, *args):
         rounds.append(task)
         if len(rounds) == 3:
-            holders = client.who_has(list(rows.shards.graph.values()))
-            victim = next(each[0] for each in holders.values() if len(each) == 1)
+            shard = rows.shards.graph[rows.shards.keys[0]]
+            client.replicate([shard], n=1)
+            (victim,) = client.who_has([shard])[shard.key]
             lost.append(victim)
             # The process is killed without warning, and its nanny starts another.
             psutil.Process(client.run(os.getpid, workers=[victim])[victim]).kill()

@@ -50,7 +50,7 @@ def test_y_and_weights_line_up_by_position(partition):
     assert_same_fit(ours, Estimator().fit(X, labels, WEIGHTS))
 
 
-@pytest.mark.parametrize("weights", [WEIGHTS / 7, WEIGHTS * 2**31, 3, 0.5])
+@pytest.mark.parametrize("weights", [WEIGHTS / 7, WEIGHTS * 2**31, 3, np.array(0.5)])
 def test_relative_huge_and_constant_weights(weights):
     ours = Estimator().fit(cut(X, 50, 400), sample_weight=weights)
     assert_same_fit(ours, Estimator().fit(X, sample_weight=weights))
@@ -97,6 +97,11 @@ def test_columns_of_one_parquet_set_stay_in_step_through_a_shuffle(tmp_path):
         ours = Estimator().fit(rows.drop(columns="answer"), rows["answer"])
         assert_same_fit(ours, expected)
         assert ours.feature_names_in_.tolist() == X.columns.tolist()
+
+
+def test_an_imputer_learns_the_names_of_a_partitioned_frame():
+    imputer = CompositionalImputer().fit(cut(X, 300))
+    assert imputer.feature_names_in_.tolist() == X.columns.tolist()
 
 
 def test_a_stream_goes_on_from_a_partitioned_fit():
