@@ -51,9 +51,12 @@ class CellNumbering:
         places: dict[int, int] = {}
         axes = [places.setdefault(v, len(places)) for table in tables for v in table]
         self.variables = np.array(list(places), dtype=np.intp)
+        # Narrow numbers multiply several times faster.
         self.strides = csr_array(
             (
-                np.array(strides, dtype=np.int32),
+                np.array(
+                    strides, dtype=np.uint16 if max(n_cells) < 2**16 else np.int32
+                ),
                 np.array(axes, dtype=np.int32),
                 np.array([0, *accumulate(map(len, tables))], dtype=np.int32),
             ),
@@ -125,12 +128,13 @@ class Block:
 
         Cells are numbered from the first cell of the run.
         """
-        codes = self.codes.T[numbering.variables].astype(np.int32, order="C")
+        codes = self.codes.T[numbering.variables].astype(
+            numbering.strides.dtype, order="C"
+        )
         step = max(1, _CHUNK_ENTRIES // max(1, len(self.codes)))
         for start in range(0, len(numbering), step):
             run = slice(start, min(start + step, len(numbering)))
             whole = step >= len(numbering)
             cells = (numbering.strides if whole else numbering.strides[run]) @ codes
             offsets = numbering.offsets[run] - numbering.offsets[start]
-            cells += offsets.astype(np.int32)[:, None]
-            yield run, cells
+            yield run, cells + offsets.astype(np.int32)[:, None]

@@ -20,7 +20,7 @@ _SMALLEST_GAIN = 1e-6
 _FEW_VARIABLES = 128
 _SAMPLE_STEP, _FEWEST_SAMPLED = 4, 4
 # In nats for each row and variable.
-_WORTHWHILE_GAIN = 2e-4
+_WORTHWHILE_GAIN = 1e-3
 
 
 def deepening_cells(workspace: Workspace) -> int:

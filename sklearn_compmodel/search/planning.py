@@ -10,7 +10,7 @@ _CLIMBING_VARIABLES = 300
 _CROWDED = 3
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
 # A table with fewer rows a cell is not split any further by the climb.
-_SCARCE_ROWS = 4
+_SCARCE_ROWS = 10
 # With more rows a cell, the climb misses next to nothing.
 _PLENTY_OF_ROWS = 500
 

@@ -104,7 +104,9 @@ def with_expectations(drafts: Sequence[Draft], unit: int) -> list[Draft]:
     n_rows = max(1, round(drafts[0].counts.sum() / unit))
     untempered = nearest_exponent(1)
     precise = [
-        draft._replace(base=n_rows, exponent=None if draft.exponent is None else untempered)
+        draft._replace(
+            base=n_rows, exponent=None if draft.exponent is None else untempered
+        )
         for draft in drafts
     ]
     tables = smoothed_tables(store(precise, unit)[0])

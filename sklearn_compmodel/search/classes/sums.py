@@ -8,7 +8,7 @@ from scipy.sparse import csc_array, csr_array
 
 from ...counting import Block, Indicators, Rows
 from ...counting.block import CellNumbering, exact_dtype
-from ...model.filling import content_keys
+from ...hashing import content_keys
 
 Floats = NDArray[np.float64]
 
