@@ -13,13 +13,13 @@ from .. import coding
 from ..domain import Domain
 from ..tables import Marginal, smoothed_tables
 from . import export
-from .arrays import Codes, Floats
-from .conditionals import Conditional, Table, split_into_conditionals
 from .distribution import Distribution, Names, shared_names
-from .filling import impute
-from .queries import ImpossibleEvidenceError, Queries
-from .rows import MAX_ROW_COST, RowInference
-from .sampling import draw_rows
+from .inference.arrays import Codes, Floats
+from .inference.conditionals import Conditional, Table, split_into_conditionals
+from .inference.filling import impute
+from .inference.queries import ImpossibleEvidenceError, Queries
+from .inference.rows import MAX_ROW_COST, RowInference
+from .inference.sampling import draw_rows
 
 Given = Mapping[Any, Hashable] | None
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..counting.records import distinct_records
-from ..model.filling import scramble
+from ..hashing import scramble
 from .heap import reused_memory
 from .parts import Parts
 

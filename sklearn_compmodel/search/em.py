@@ -16,16 +16,11 @@ from .. import coding
 from ..counting import Block, Rows
 from ..counting.records import distinct_records
 from ..domain import Domain, Variable
+from ..hashing import content_keys, scramble
 from ..model import CompositionalModel
-from ..model.arrays import Codes, starts_of
-from ..model.filling import (
-    Counts,
-    content_keys,
-    count_in_expectation,
-    draw_completions,
-    scramble,
-)
-from ..model.rows import RowInference, rows_with_gaps
+from ..model.inference.arrays import Codes, starts_of
+from ..model.inference.filling import Counts, count_in_expectation, draw_completions
+from ..model.inference.rows import RowInference, rows_with_gaps
 from ..tables import Marginal
 from .learning import Learned, learn, refit
 from .ledger import Step

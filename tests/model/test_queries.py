@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 
 from sklearn_compmodel.exceptions import QueryTooCostlyError
 from sklearn_compmodel.model import CompositionalModel, Distribution
-from sklearn_compmodel.model.planning import plan_query
+from sklearn_compmodel.model.inference.planning import plan_query
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,

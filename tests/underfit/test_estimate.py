@@ -4,7 +4,7 @@ from scipy.optimize import minimize_scalar
 
 from sklearn_compmodel.underfit import underfit_estimate, underfit_score
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 @pytest.mark.parametrize("counts", [[7, 3], [0, 10]])

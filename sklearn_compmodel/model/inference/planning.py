@@ -9,7 +9,7 @@ from itertools import combinations
 from math import prod
 from typing import NamedTuple
 
-from ..exceptions import QueryTooCostlyError
+from ...exceptions import QueryTooCostlyError
 
 MAX_QUERY_CELLS = 2**25
 """The most cells that the tables of one query may have together."""

@@ -8,26 +8,26 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from sklearn import get_config
 
-from .. import columns
-from ..columns.encoding import columns_of
-from ..columns.labels import EXACT_FLOATS
-from ..columns.weights import positive_rows
-from ..counting.rows import add_up
-from ..domain import GAP, UNSEEN, Domain
-from ..model.filling import scramble
-from ..partitioned import Batch, Records, regroup
-from ..partitioned.records import merge_records
-from ..underfit.inputs import Floats
-from ..underfit.summary import Events, Losses
-from .partitioned_prediction import checked_batches, map_batch
-from .prediction import BlockFunction, log_density
-from .scored_rows import (
+from ... import columns
+from ...columns.encoding import columns_of
+from ...columns.labels import EXACT_FLOATS
+from ...columns.weights import positive_rows
+from ...counting.rows import add_up
+from ...domain import GAP, UNSEEN, Domain
+from ...hashing import scramble
+from ...partitioned import Batch, Records, regroup
+from ...partitioned.records import merge_records
+from ...underfit.inputs import Floats
+from ...underfit.summary import Events, Losses
+from ..partitioned_prediction import checked_batches, map_batch
+from ..prediction import BlockFunction, log_density
+from ..state import FittedState
+from .rows import (
     batched_log_density,
     class_losses,
     log_pattern_shares,
     log_splits,
 )
-from .state import FittedState
 
 
 class _RawRows(NamedTuple):
@@ -56,7 +56,9 @@ def summarise_values(
     return _of_some_rows(batches.map(_losses, state, function, memory).total(_merge))
 
 
-def mean_log_likelihood(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def partitioned_log_likelihood(
+    estimator: Any, X: Any, y: Any, sample_weight: Any
+) -> float:
     """Return the mean of log P(y | x), or without y of log P(x)."""
     function, sign = (log_density, 1) if y is None else (class_losses, -1)
     summary = summarise_values(estimator, X, function, y, sample_weight)

@@ -8,15 +8,15 @@ from scipy.special import logsumexp
 from sklearn.utils import column_or_1d, gen_batches
 from sklearn.utils.multiclass import unique_labels
 
-from .. import columns
-from ..columns.cells import Cells
-from ..columns.encoding import columns_of
-from ..columns.weights import positive_rows
-from ..counting.records import distinct_records
-from ..domain import GAP, UNSEEN
-from ..underfit.inputs import Floats
-from .prediction import checked_table, log_density, log_posterior, map_blocks
-from .state import FittedState, fitted_state
+from ... import columns
+from ...columns.cells import Cells
+from ...columns.encoding import columns_of
+from ...columns.weights import positive_rows
+from ...counting.records import distinct_records
+from ...domain import GAP, UNSEEN
+from ...underfit.inputs import Floats
+from ..prediction import checked_table, log_density, log_posterior, map_blocks
+from ..state import FittedState, fitted_state
 
 _CELLS_AT_ONCE = 2**23
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Domain
-from ..underfit.aggression import Aggression
-from ..underfit.significance import candidate_radii
-from ..underfit.summary import Events, Losses
-from ..underfit.worst_divergence import worst_divergence
-from ..underfit.worst_loss import worst_loss
-from .scored_rows import (
+from ...domain import Domain
+from ...underfit.aggression import Aggression
+from ...underfit.significance import candidate_radii
+from ...underfit.summary import Events, Losses
+from ...underfit.worst_divergence import worst_divergence
+from ...underfit.worst_loss import worst_loss
+from ..state import fitted_state
+from .rows import (
     batched_log_density,
     class_losses,
     encode_rows,
@@ -20,7 +21,6 @@ from .scored_rows import (
     read_records,
     weigh,
 )
-from .state import fitted_state
 
 MAX_LISTED_CELLS = 2**20
 

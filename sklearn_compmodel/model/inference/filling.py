@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import GAP, Domain
+from ...domain import GAP, Domain
+from ...hashing import Keys, content_keys, scramble
 from .arrays import Codes, Floats, Mask
 from .gaps import touched_tables
 from .rows import RowInference, rows_with_gaps
 from .stack import Stack
 from .sweep import pick
 
-Keys = NDArray[np.uint64]
 Counts = NDArray[np.int64]
 
 
@@ -32,22 +32,6 @@ def impute(inference: RowInference, domain: Domain, codes: Codes) -> Codes:
         # Rounding sends states that tie but for floating-point noise to the first.
         filled[rows, variables] = np.where(allowed, chances.round(12), -1).argmax(0)
     return np.where(is_gap, filled, codes)
-
-
-def scramble(keys: Keys, salt: NDArray[np.integer] | int) -> Keys:
-    """Return keys that look independent for each salt, by SplitMix64's mixing."""
-    keys = keys + (np.atleast_1d(salt).astype(np.uint64) + 1) * 0x9E3779B97F4A7C15
-    keys = (keys ^ keys >> 30) * 0xBF58476D1CE4E5B9
-    keys = (keys ^ keys >> 27) * 0x94D049BB133111EB
-    return keys ^ keys >> np.uint64(31)
-
-
-def content_keys(codes: Codes) -> Keys:
-    """Return a hash of each row."""
-    keys = np.zeros(len(codes), np.uint64)
-    for column in codes.T:
-        keys = scramble(keys, column)
-    return keys
 
 
 def _uniforms(keys: Keys, variables: NDArray[np.integer]) -> Floats:

@@ -1,0 +1,127 @@
+"""The underfit score and the mean log-likelihood of a fitted estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ...columns import is_dask
+from ...underfit.aggression import Aggression, check_aggression
+from ...underfit.inputs import Floats
+from ...underfit.significance import candidate_radii
+from ...underfit.summary import Events, Losses
+from ...underfit.worst_divergence import worst_divergence
+from ...underfit.worst_loss import worst_loss
+from ..prediction import log_density, map_blocks
+from ..state import FittedState, fitted_state
+from .listed import listed_class_score, listed_density_score
+from .rows import (
+    class_losses,
+    foreign_class_losses,
+    read_records,
+    record_log_probabilities,
+    weigh,
+)
+
+
+def score_estimator(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    aggression: Any,
+    test: str = "profile",
+) -> float:
+    """Return the underfit score of a fitted estimator. A density model ignores y."""
+    profile = check_aggression(aggression)
+    check_test(test)
+    is_density = _is_density(estimator, y)
+    if test == "g":
+        if is_dask(X):
+            raise ValueError("test='g' needs X in memory. Use test='profile' for Dask.")
+        if not _is_ours(estimator):
+            raise ValueError(
+                "test='g' needs the joint table of a CompositionalModelEstimator, "
+                f"which {type(estimator).__name__} lacks. Use test='profile'."
+            )
+        if is_density:
+            return listed_density_score(estimator, X, sample_weight, profile)
+        return listed_class_score(estimator, X, y, sample_weight, profile)
+    if is_dask(X) and _is_ours(estimator):
+        from .partitioned import summarise_records, summarise_values
+
+        if is_density:
+            events = summarise_records(estimator, X, sample_weight)
+            return density_score(events, estimator.n_features_in_, profile)
+        losses = summarise_values(estimator, X, class_losses, y, sample_weight)
+        return class_score(losses, profile)
+    if is_density:
+        state = fitted_state(estimator)
+        records = read_records(estimator, X, sample_weight)
+        events = Events.of(record_log_probabilities(state, records), records.counts)
+        return density_score(events, state.n_features, profile)
+    losses = Losses.of(*weigh(_class_losses(estimator, X, y), sample_weight))
+    return class_score(losses, profile)
+
+
+def mean_log_likelihood(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    """Return the mean of log P(y | x), or for a density model of log P(x)."""
+    is_density = _is_density(estimator, y)
+    if is_dask(X) and _is_ours(estimator):
+        from .partitioned import partitioned_log_likelihood
+
+        return partitioned_log_likelihood(
+            estimator, X, None if is_density else y, sample_weight
+        )
+    if is_density:
+        logs = map_blocks(estimator, X, log_density)
+    else:
+        logs = -_class_losses(estimator, X, y)
+    logs, weights = weigh(logs, sample_weight)
+    return float(np.average(logs, weights=weights))
+
+
+def class_score(losses: Losses, profile: Aggression) -> float:
+    """Return a classifier's score, from the summary of its rows' losses."""
+    radii = candidate_radii(profile.levels, losses.total)
+    return profile.score(worst_loss(losses, radii))
+
+
+def density_score(events: Events, n_columns: int, profile: Aggression) -> float:
+    """Return a density model's score, from the summary of the distinct records."""
+    radii = candidate_radii(profile.levels, events.losses.total)
+    return profile.score(worst_divergence(events, radii) / n_columns)
+
+
+def check_test(test: str) -> None:
+    """Refuse a test that cannot score an estimator."""
+    if not isinstance(test, str) or test not in ("profile", "g"):
+        raise ValueError(
+            f"test must be 'profile' or 'g' to score an estimator; got {test!r}."
+        )
+
+
+def _is_ours(estimator: Any) -> bool:
+    return isinstance(getattr(estimator, "_state", None), FittedState)
+
+
+def _is_density(estimator: Any, y: Any) -> bool:
+    """Tell a density model from a classifier, and refuse what cannot be scored."""
+    check_is_fitted(estimator)
+    if _is_ours(estimator) and not fitted_state(estimator).supervised:
+        return True
+    if not hasattr(estimator, "predict_proba") or not hasattr(estimator, "classes_"):
+        raise ValueError(
+            f"Cannot score {type(estimator).__name__}: it is neither a classifier with "
+            "predict_proba nor a CompositionalModelEstimator."
+        )
+    if y is None:
+        raise ValueError("The estimator is a classifier, so scoring it needs y.")
+    return False
+
+
+def _class_losses(estimator: Any, X: Any, y: Any) -> Floats:
+    if _is_ours(estimator):
+        return map_blocks(estimator, X, class_losses, y)
+    return foreign_class_losses(estimator, X, y)
