@@ -120,15 +120,19 @@ class Evidence:
         # The noisier the classes, the less a cell's residuals are to be trusted.
         noise = before * self._rows.unit / self._rows.weight
         precision = _LEAST_TILT_PRECISION + _TILT_PRECISION_PER_NAT * noise
-        scale = (counts > 0) / np.sqrt(precision - errors)
+        # An empty cell has no count to move.
+        free = np.flatnonzero(counts)
+        scale = 1 / np.sqrt(precision - errors[free])
+        tilts = np.zeros(len(counts))
 
         def objective(steps: Floats) -> tuple[float, Floats]:
-            tilts = steps * scale
+            tilts[free] = moved = steps * scale
             loss, gradient, _ = self._loss(exponents, tilts)
-            loss += precision * (tilts**2).sum() / 2
-            return loss, (gradient + precision * tilts) * scale
+            loss += precision * (moved**2).sum() / 2
+            return loss, (gradient[free] + precision * moved) * scale
 
-        return _descend(objective, np.zeros(len(scale)), _TILT_STEPS)[0] * scale
+        tilts[free] = _descend(objective, np.zeros(len(free)), _TILT_STEPS)[0] * scale
+        return tilts
 
 
 def _descend(
