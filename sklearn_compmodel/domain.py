@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 GAP = -1
 """The code of an empty cell that is to be summed out."""
 
 UNSEEN = -2
 """The code of a value that belongs to no state."""
+
+Names = str | int | Iterable[str | int]
+"""One variable or several, each by name or position."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +73,8 @@ class Domain:
     variables: tuple[Variable, ...]
 
     def __post_init__(self) -> None:
-        repeated = [name for name, n in Counter(self.names).items() if n > 1]
-        if repeated:
+        if len({variable.name for variable in self.variables}) < len(self.variables):
+            repeated = [name for name, n in Counter(self.names).items() if n > 1]
             raise ValueError(f"Variable names must be distinct; repeated: {repeated}.")
 
     @cached_property
@@ -97,6 +101,25 @@ class Domain:
             f"There is no variable {key!r} among the {len(self)} variables, "
             f"which start with {list(self.names[:10])}."
         )
+
+    def positions(self, names: Names) -> list[int]:
+        """Return the positions of one variable, or of several distinct ones."""
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            return [self.index(names)]
+        keys = list(names)
+        positions = [self.index(key) for key in keys]
+        if len(set(positions)) < len(positions):
+            raise ValueError(f"A variable is named twice in {keys}.")
+        return positions
+
+    def states_of(self, values: Mapping[Any, Hashable]) -> dict[int, int]:
+        """Turn variables and their values into positions and states."""
+        return {
+            position: self.variables[position].state_of(value)
+            for position, value in zip(
+                self.positions(values), values.values(), strict=True
+            )
+        }
 
     def __getitem__(self, key: str | int) -> Variable:
         return self.variables[self.index(key)]

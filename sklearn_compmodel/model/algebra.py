@@ -7,6 +7,7 @@ import numpy as np
 
 from .distribution import Distribution, shared_names
 from .frequencies import check_listable
+from .validity import first_marked
 
 
 def compose(first: Distribution, second: Distribution) -> Distribution:
@@ -127,10 +128,8 @@ def anticipate(
 
 
 def _check_defined(ours: Distribution, theirs: Distribution) -> None:
-    clashes = np.argwhere((ours.probabilities > 0) & (theirs.probabilities == 0))
-    if len(clashes):
-        cell = zip(ours.domain, clashes[0], strict=True)
-        states = {variable.name: variable.states[i] for variable, i in cell}
+    if (clashes := (ours.probabilities > 0) & (theirs.probabilities == 0)).any():
+        states = first_marked(ours.domain, clashes)
         raise ValueError(
             f"The composition is undefined: the first distribution allows {states}, "
             "to which the second gives probability 0."

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from .. import coding
-from ..domain import Domain
+from ..domain import Domain, Names
 from ..tables import Marginal, smoothed_tables
 from . import export
-from .distribution import Distribution, Names, shared_names
+from .distribution import Distribution, shared_names
 from .inference.arrays import Codes, Floats
 from .inference.conditionals import Conditional, Table, split_into_conditionals
 from .inference.filling import impute
-from .inference.queries import ImpossibleEvidenceError, Queries
+from .inference.queries import Queries
 from .inference.rows import MAX_ROW_COST, RowInference
 from .inference.sampling import draw_rows
+from .validity import check_defined, has_running_intersection
 
 Given = Mapping[Any, Hashable] | None
 
@@ -74,7 +74,7 @@ class CompositionalModel:
         self.domain = Domain(tuple(p.domain[name] for name, p in first_holder.items()))
         self._parts: tuple[Any, ...] = parts
         self._is_stored = False
-        self._check_defined()
+        check_defined(self._tables, self.domain, self._queries)
 
     @classmethod
     def from_marginals(cls, marginals: Iterable[Marginal], domain: Domain) -> Self:
@@ -154,7 +154,7 @@ class CompositionalModel:
 
     @cached_property
     def _queries(self) -> Queries:
-        return Queries(self._inference.log_tables, self.domain.sizes)
+        return Queries(self._inference.log_tables, self.domain)
 
     @cached_property
     def _tables(self) -> list[Table]:
@@ -188,13 +188,11 @@ class CompositionalModel:
         ValueError
             If a name or state is unknown, or the evidence has probability 0.
         """
-        kept = self._positions(variables)
-        with self._evidence(given) as evidence:
-            if both := [self.domain.names[v] for v in kept if v in evidence]:
-                raise ValueError(f"{both} cannot be both asked for and given.")
-            logs = self._queries.log_joint(kept, evidence)
-        table = np.exp(logs - logs.max())
-        return self._labelled(kept, table / table.sum())
+        kept, evidence = self.domain.positions(variables), self._evidence(given)
+        if both := [self.domain.names[v] for v in kept if v in evidence]:
+            raise ValueError(f"{both} cannot be both asked for and given.")
+        logs = self._queries.log_joint(kept, evidence)
+        return self._labelled(kept, np.exp(logs - logs.max()))
 
     def most_probable(self, given: Given = None) -> dict[str, Hashable]:
         """Return the most probable joint state of all variables that are not given.
@@ -208,21 +206,13 @@ class CompositionalModel:
         -------
         dict of str to label
         """
-        with self._evidence(given) as evidence:
-            states = self._queries.most_probable(evidence)
+        states = self._queries.most_probable(self._evidence(given))
         found = [(self.domain[v], state) for v, state in sorted(states.items())]
         return {variable.name: variable.states[state] for variable, state in found}
 
     def is_decomposable(self) -> bool:
         """Say whether each table meets those before it within a single one of them."""
-        holders: dict[int, set[int]] = {}
-        for position, (variables, _) in enumerate(self._tables):
-            earlier = [holders[v] for v in variables if v in holders]
-            if len(earlier) > 1 and not set.intersection(*earlier):
-                return False
-            for variable in variables:
-                holders.setdefault(variable, set()).add(position)
-        return True
+        return has_running_intersection(self.cover)
 
     def is_perfect(self) -> bool:
         """Say whether every table is a marginal of the joint, to within 1e-9."""
@@ -338,8 +328,8 @@ class CompositionalModel:
         -------
         ndarray of shape (n, n_variables)
         """
-        with self._evidence(given) as evidence:
-            chain = self._queries.conditioned_ancestors(evidence)
+        evidence = self._evidence(given)
+        chain = self._queries.conditioned_ancestors(evidence)
         settled = {variables[-1] for variables, _ in chain}.union(evidence)
         chain += [c[:2] for c in self.conditionals if c.variables[-1] not in settled]
         return draw_rows(chain, self.domain.sizes, evidence, n, rng)
@@ -360,53 +350,13 @@ class CompositionalModel:
         return {key: vars(self)[key] for key in ("domain", "_parts", "_is_stored")}
 
     def _labelled(self, variables: Sequence[int], table: Floats) -> Distribution:
-        return Distribution([self.domain.variables[v] for v in variables], table)
+        return Distribution._of_weights(
+            [self.domain.variables[v] for v in variables], table
+        )
 
-    def _positions(self, names: Any) -> list[int]:
-        single = isinstance(names, str) or not isinstance(names, Iterable)
-        keys: list[Any] = [names] if single else list(names)
-        positions = [self.domain.index(key) for key in keys]
-        if len(set(positions)) < len(positions):
-            raise ValueError(f"A variable is named twice in {keys}.")
-        return positions
-
-    @contextmanager
-    def _evidence(self, given: Given) -> Iterator[dict[int, int]]:
-        """Turn labels into states, and name them if they prove impossible."""
-        given = {} if given is None else given
+    def _evidence(self, given: Given) -> dict[int, int]:
+        if given is None:
+            return {}
         if not hasattr(given, "items"):
             raise TypeError(f"given must map variables to states, not be {given!r}.")
-        given = dict(given)
-        states = {
-            variable: self.domain.variables[variable].state_of(label)
-            for variable, label in zip(
-                self._positions(given), given.values(), strict=True
-            )
-        }
-        try:
-            yield states
-        except ImpossibleEvidenceError:
-            raise ValueError(
-                f"Cannot condition on {given}: its probability is 0."
-            ) from None
-
-    def _check_defined(self) -> None:
-        """Refuse a table that forbids what the tables before it allow."""
-        seen: set[int] = set()
-        for position, (variables, table) in enumerate(self._tables):
-            shared = [v for v in variables if v in seen]
-            new = tuple(axis for axis, v in enumerate(variables) if v not in seen)
-            seen.update(variables)
-            if (forbidden := table.sum(axis=new) == 0).any():
-                clashes = np.argwhere(
-                    forbidden & (self._queries.log_joint(shared, {}) > -np.inf)
-                )
-                if len(clashes):
-                    cell = zip(
-                        map(self.domain.__getitem__, shared), clashes[0], strict=True
-                    )
-                    states = {v.name: v.states[state] for v, state in cell}
-                    raise ValueError(
-                        f"The composition is undefined: distribution {position} gives "
-                        f"probability 0 to {states}, which those before it allow."
-                    )
+        return self.domain.states_of(dict(given))

@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr, rel_entr
 
 from .._optional import require
-from ..domain import Domain, Variable
+from ..domain import Domain, Names, Variable
 from .frequencies import frequencies
 
-Names = str | int | Iterable[str | int]
 Unit = Literal["nats", "bits"]
 
 _SUM_TOLERANCE = 1e-6
@@ -79,6 +78,17 @@ class Distribution:
         self._probabilities = table
 
     @classmethod
+    def _of_weights(
+        cls, variables: Iterable[Variable], weights: NDArray[np.float64]
+    ) -> Distribution:
+        """Normalise a table that the library made. Checks would slow small queries."""
+        distribution = cls.__new__(cls)
+        distribution._domain = Domain(tuple(variables))
+        distribution._probabilities = np.asarray(weights / weights.sum())
+        distribution._probabilities.flags.writeable = False
+        return distribution
+
+    @classmethod
     def from_data(cls, X: Any, *, sample_weight: Any = None) -> Distribution:
         """Return the relative frequencies of the rows of a table.
 
@@ -128,7 +138,7 @@ class Distribution:
         Distribution
             Its axes are in the order asked.
         """
-        kept = self._axes(names)
+        kept = self.domain.positions(names)
         moved = np.moveaxis(self.probabilities, kept, range(len(kept)))
         table = moved.sum(axis=tuple(range(len(kept), moved.ndim)))
         return Distribution([self.domain[axis] for axis in kept], table)
@@ -205,7 +215,9 @@ class Distribution:
         -------
         float
         """
-        a, b, c = (set(self._axes(names)) for names in (first, second, given))
+        a, b, c = (
+            set(self.domain.positions(names)) for names in (first, second, given)
+        )
         apart = self.entropy(a | c) + self.entropy(b | c)
         return _in_unit(apart - self.entropy(a | b | c) - self.entropy(c), unit)
 
@@ -274,22 +286,11 @@ class Distribution:
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), (self.domain.variables, self.probabilities)
 
-    def _axes(self, names: Names) -> list[int]:
-        single = isinstance(names, str) or not isinstance(names, Iterable)
-        keys: Any = [names] if single else list(names)  # type: ignore[arg-type]
-        axes = [self.domain.index(key) for key in keys]
-        if len(set(axes)) < len(axes):
-            raise ValueError(f"A variable is named twice in {keys}.")
-        return axes
-
     def _select(
         self, states: Mapping[str, Hashable]
     ) -> tuple[NDArray[np.float64], list[Variable]]:
         """Return the cells that agree with some states, and their variables."""
-        fixed = {
-            axis: self.domain[axis].state_of(label)
-            for axis, label in zip(self._axes(states), states.values(), strict=True)
-        }
+        fixed = self.domain.states_of(states)
         axes = range(len(self.domain))
         cells = self.probabilities[tuple(fixed.get(a, slice(None)) for a in axes)]
         return cells, [self.domain[axis] for axis in axes if axis not in fixed]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from heapq import heappop, heappush
 from itertools import combinations
 from math import prod
@@ -14,12 +15,15 @@ from ...exceptions import QueryTooCostlyError
 MAX_QUERY_CELLS = 2**25
 """The most cells that the tables of one query may have together."""
 
-# Below this cost a second plan would take longer than it could save.
-_WORTH_REPLANNING = 2**16
+# Below these costs, each finer order would take longer to find than it could save.
+_WORTH_PRICING = 2**12
+_WORTH_COUNTING_LINKS = 2**16
 # With this many neighbours a variable is out of reach, and not worth pricing.
 _HUB = 64
 
 Graph = dict[int, set[int]]
+Order = Callable[[Graph, set[int]], Iterable[int]]
+"""Lists some variables of a graph, which loses each before the next is asked for."""
 
 
 class Plan(NamedTuple):
@@ -47,22 +51,12 @@ def plan_query(
     QueryTooCostlyError
         If no order is found within `MAX_QUERY_CELLS`.
     """
-    size = sizes.__getitem__
-
-    def cells(graph: Graph, variable: int) -> int:
-        near = graph[variable]
-        return prod(map(size, near)) if len(near) < _HUB else len(near) << _HUB
-
-    def new_links(graph: Graph, variable: int) -> int:
-        if (n_cells := cells(graph, variable)) > MAX_QUERY_CELLS:
-            return MAX_QUERY_CELLS * n_cells
-        pairs = combinations(graph[variable], 2)
-        return sum(sizes[a] * sizes[b] for a, b in pairs if b not in graph[a])
-
-    plan = _greedy_plan(scopes, kept, size, cells)
-    if plan.cost > _WORTH_REPLANNING:
-        second = _greedy_plan(scopes, kept, size, new_links)
-        plan = second if second.cost < plan.cost else plan
+    plan = _follow(_fewest_neighbours_first, scopes, kept, sizes)
+    for worth, price in (_WORTH_PRICING, _cells), (_WORTH_COUNTING_LINKS, _new_links):
+        if plan.cost <= worth:
+            break
+        finer = _follow(partial(_cheapest_first, price, sizes), scopes, kept, sizes)
+        plan = finer if finer.cost < plan.cost else plan
     if plan.cost > MAX_QUERY_CELLS:
         raise QueryTooCostlyError(
             f"An exact answer would take tables of at least {_show(plan.cost)} cells; "
@@ -77,33 +71,63 @@ def _show(n: int) -> str:
     return f"{n:,}" if n < 2**64 else f"2**{n.bit_length() - 1}"
 
 
-def _greedy_plan(
+def _follow(
+    order: Order,
     scopes: Iterable[Collection[int]],
     kept: Sequence[int],
-    size: Callable[[int], int],
-    price: Callable[[Graph, int], int],
+    sizes: Sequence[int],
 ) -> Plan:
-    """Always eliminate the cheapest variable. Stop once past the limit."""
+    """Eliminate variables from the scopes' graph. Stop once past the limit."""
     graph: Graph = defaultdict(set)
     for scope in scopes:
         for variable in scope:
             graph[variable].update(scope)
-    prices = {variable: price(graph, variable) for variable in graph.keys() - kept}
-    heap = sorted(zip(prices.values(), prices, strict=True))
+    size = sizes.__getitem__
     neighbours, cost = {}, prod(map(size, kept))
-    while prices and cost <= MAX_QUERY_CELLS:
-        value, variable = heappop(heap)
-        if prices.get(variable) != value:
-            continue
-        del prices[variable]
+    for variable in order(graph, graph.keys() - kept):
         near = neighbours[variable] = graph.pop(variable)
-        cost += prod(map(size, near))
+        if (cost := cost + prod(map(size, near))) > MAX_QUERY_CELLS:
+            break
         near.remove(variable)
         for other in near:
             graph[other] |= near
             graph[other].remove(variable)
+    return Plan(neighbours, cost)
+
+
+def _fewest_neighbours_first(graph: Graph, variables: set[int]) -> list[int]:
+    return sorted(sorted(variables), key=lambda variable: len(graph[variable]))
+
+
+def _cheapest_first(
+    price: Callable[[Sequence[int], Graph, int], int],
+    sizes: Sequence[int],
+    graph: Graph,
+    variables: set[int],
+) -> Iterator[int]:
+    """Always yield the cheapest variable, and then price its neighbours again."""
+    prices = {variable: price(sizes, graph, variable) for variable in variables}
+    heap = sorted(zip(prices.values(), prices, strict=True))
+    while prices:
+        value, variable = heappop(heap)
+        if prices.get(variable) != value:
+            continue
+        del prices[variable]
+        near = [other for other in graph[variable] if other in prices]
+        yield variable
         for other in near:
-            if other in prices and (value := price(graph, other)) != prices[other]:
+            if (value := price(sizes, graph, other)) != prices[other]:
                 prices[other] = value
                 heappush(heap, (value, other))
-    return Plan(neighbours, cost)
+
+
+def _cells(sizes: Sequence[int], graph: Graph, variable: int) -> int:
+    near = graph[variable]
+    return prod(map(sizes.__getitem__, near)) if len(near) < _HUB else len(near) << _HUB
+
+
+def _new_links(sizes: Sequence[int], graph: Graph, variable: int) -> int:
+    if (n_cells := _cells(sizes, graph, variable)) > MAX_QUERY_CELLS:
+        return MAX_QUERY_CELLS * n_cells
+    pairs = combinations(graph[variable], 2)
+    return sum(sizes[a] * sizes[b] for a, b in pairs if b not in graph[a])

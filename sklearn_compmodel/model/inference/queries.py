@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ...domain import Domain
 from .arrays import Floats, log_sum, normalised
 from .conditionals import Table
 from .planning import plan_query
@@ -25,10 +26,6 @@ _FEW_CELLS = 256
 _ALL = slice(None)
 
 
-class ImpossibleEvidenceError(ValueError):
-    """The evidence has probability 0."""
-
-
 def _log_sum(logs: Floats) -> Floats:
     """Add along the first axis, in one call where calls cost more than cells."""
     return np.logaddexp.reduce(logs) if logs.size < _FEW_CELLS else log_sum(logs)
@@ -41,10 +38,10 @@ def _union(sets: Sequence[set[int]], positions: Iterable[int]) -> set[int]:
 class Queries:
     """Variable elimination over conditionals, of which table i is variable i's."""
 
-    def __init__(self, log_tables: Sequence[Table], sizes: Sequence[int]) -> None:
-        self._tables, self._sizes = log_tables, sizes
+    def __init__(self, log_tables: Sequence[Table], domain: Domain) -> None:
+        self._tables, self._domain, self._sizes = log_tables, domain, domain.sizes
         self._scopes = [set(variables) for variables, _ in log_tables]
-        self._holders: list[set[int]] = [set() for _ in sizes]
+        self._holders: list[set[int]] = [set() for _ in domain]
         for table, scope in enumerate(self._scopes):
             for variable in scope:
                 self._holders[variable].add(table)
@@ -139,7 +136,9 @@ class Queries:
             members.append((others, message))
         logs = _product(kept, final)
         if self._has_zeros and logs.max() == -np.inf:
-            raise ImpossibleEvidenceError
+            found = [(self._domain[v], state) for v, state in evidence.items()]
+            given = {variable.name: variable.states[state] for variable, state in found}
+            raise ValueError(f"Cannot condition on {given}: its probability is 0.")
         return logs
 
 

@@ -128,13 +128,8 @@ class RowInference:
 
     def log_probability(self, codes: Codes) -> Floats:
         """Return the log-probability of each row's known cells."""
-        if len(codes) and (codes[:, -1] < 0).all():
-            # A classifier's rows without their class need no graph for that one gap.
-            result = self._without_last(codes)
-            codes_of_rest = codes[:, :-1]
-        else:
-            result, codes_of_rest = self.stack.total(codes), codes
-        for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes_of_rest)):
+        result = self.stack.total(codes)
+        for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes)):
             logs = self.stack.total(block, touched_tables(self.stack, gaps))
             elimination = self._eliminate_relevant(block, gaps)
             for sweep in elimination.sweeps():
@@ -144,15 +139,6 @@ class RowInference:
                 logs[costly] = self._fallback_terms(block, gaps, costly).sum(axis=1)
             result[rows] = logs
         return result
-
-    def _without_last(self, codes: Codes) -> Floats:
-        holders, blanket = self._blanket(len(self.sizes) - 1)
-        skipped = np.zeros((len(self.stack), 1), bool)
-        skipped[holders] = True
-        others = self.stack.total(
-            codes, np.broadcast_to(skipped, (len(skipped), len(codes)))
-        )
-        return others + log_sum(np.ascontiguousarray(blanket.total(codes).T))
 
     @property
     def _n_terms(self) -> int:
