@@ -31,7 +31,7 @@ from ..long_table import (
 )
 
 N_FILES = 50
-LIMIT_MB = 1000
+LIMIT_MB = 1250
 
 BILLION, WORKERS, LINK_MB = 10**9, 50, 125
 # A record travels as its codes and two 64-bit sums, in three stages at this size.
@@ -65,7 +65,8 @@ def _run(quick: bool) -> list[Table]:
         f"{DESCRIPTION} The cluster has two worker processes with one thread and "
         f"{LIMIT_MB:,} MB each, and its time includes reading {n_files} Parquet files. "
         "The fit in memory starts from pandas categoricals. The text files hold the "
-        "same rows with longer labels, neither compressed nor in dictionaries.",
+        "same rows with longer labels, neither compressed nor in dictionaries. A "
+        "worker's peak is the highest that Dask's monitor sampled.",
         ["fit", "rows", "MB on disk", "seconds", "a worker's peak MB", "same model"],
     )
     with tempfile.TemporaryDirectory() as name:
@@ -74,17 +75,18 @@ def _run(quick: bool) -> list[Table]:
         local = in_new_interpreter(fit_rows, path, n_rows, 2)
         times.add("memory, n_jobs=2", n_rows, None, local.seconds, None, None)
         traces = {}
-        with _cluster(folder) as cluster, Client(cluster) as client:
-            for kind in ("categories", "text"):
-                size = _write_parquet(path, folder / kind, n_rows, n_files)
-                frame = dd.read_parquet(folder / kind)
+        for kind in ("categories", "text"):
+            size = _write_parquet(path, folder / kind, n_rows, n_files)
+            frame = dd.read_parquet(folder / kind)
+            with _cluster(folder) as cluster, Client(cluster) as client:
+                if kind == "categories":
+                    shard_seconds = _seconds_a_shard(20 if quick else 200)
                 # The workers import their libraries outside the timing.
                 CompositionalModelEstimator(cover=[]).fit(frame.partitions[:2])
                 traces[kind] = trace = _traced_fit(frame)
-                same = "yes" if trace.model == local.result else "**no**"
                 peak = max(client.run(_peak_of_worker).values())
-                times.add(f"cluster, {kind}", n_rows, size, trace.seconds, peak, same)
-            shard_seconds = _seconds_a_shard(50 if quick else 500)
+            same = "yes" if trace.model == local.result else "**no**"
+            times.add(f"cluster, {kind}", n_rows, size, trace.seconds, peak, same)
     trace = traces["categories"]
     times.at_most("Cluster's time over memory's", trace.seconds / local.seconds, 2)
     times.at_least("Text files over both memory limits", size / (2 * LIMIT_MB), 1)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from math import isnan
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from dask.sizeof import sizeof
 from narwhals import dependencies as libraries
 
 from .. import columns
@@ -23,7 +25,8 @@ from ..columns.weights import (
 from .parts import Parts
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Batch:
     """One partition of the input. It may have no rows."""
 
     table: columns.Table
@@ -34,6 +37,10 @@ class Batch(NamedTuple):
     def n_cells(self) -> int:
         """The number of cells of X."""
         return self.table.n_rows * self.table.n_columns
+
+    def __sizeof__(self) -> int:
+        # Dask goes by this when it places tasks and spills to disk.
+        return sizeof([self.table.data, self.y, self.weights.values])
 
 
 def empty_like(X: Any) -> Any:

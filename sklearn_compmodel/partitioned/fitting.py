@@ -69,7 +69,7 @@ def _survey(batch: Batch, settings: columns.ColumnSettings) -> _Survey | None:
         return None
     weight = n_rows if values is None else int(values.sum())
     with reused_memory(batch.n_cells):
-        summary = partitions.summarise(*batch, settings)
+        summary = partitions.summarise(batch.table, batch.y, batch.weights, settings)
     return _Survey(summary, batch.table.layout(), unit, n_rows, weight)
 
 
@@ -86,7 +86,7 @@ def _merge_surveys(parts: list[_Survey | None]) -> _Survey | None:
 
 def _count_classes(batch: Batch, draft: Domain) -> list[np.ndarray]:
     with reused_memory(batch.n_cells):
-        return partitions.class_counts(*batch, draft)
+        return partitions.class_counts(batch.table, batch.y, batch.weights, draft)
 
 
 def _encode(batch: Batch, domain: Domain) -> Records:

@@ -1,7 +1,5 @@
 """Fits on Dask's default scheduler, which needs no cluster."""
 
-from itertools import count
-
 import dask.array as da
 import dask.bag
 import dask.dataframe as dd
@@ -136,7 +134,7 @@ def test_bad_input_is_named_and_leaves_the_earlier_fit(arguments, error, message
     "change", [lambda i: X[i:], lambda i: X.assign(z=f"reading {i}")]
 )
 def test_rows_that_change_between_passes_are_refused(change):
-    readings = count()
+    readings = iter(range(100))
     frame = dd.from_map(lambda _: change(next(readings)), [0], meta=change(0)[:0])
     with pytest.raises(ValueError, match="computed again"):
         Estimator().fit(frame)
