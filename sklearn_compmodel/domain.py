@@ -44,6 +44,16 @@ class Variable:
         """The position of the state that stands for "no answer", if there is one."""
         return None
 
+    @property
+    def n_bins(self) -> int:
+        """The number of leading states that are intervals of a scale."""
+        return 0
+
+    @property
+    def n_guessable(self) -> int:
+        """The number of leading states that may fill a gap."""
+        return len(self.states) - (self.missing_state is not None)
+
     def state_of(self, value: Hashable) -> int:
         """Return the position of the state that a value belongs to."""
         if value not in self.states:

@@ -295,13 +295,13 @@ class CompositionalModel:
         return self._inference.log_posterior(codes, variable)
 
     def impute_codes(self, codes: Codes) -> Codes:
-        """Give each gap its most probable state, other than "missing".
+        """Give each gap its most probable state, or its median bin.
 
         Parameters
         ----------
         codes : ndarray of shape (n_rows, n_variables)
             A cell in its variable's `missing_state` is a gap too. Unseen values are
-            summed out and stay. So do gaps in a variable with no other state.
+            summed out and stay. So do gaps in a variable with no state to guess.
 
         Returns
         -------

@@ -19,18 +19,24 @@ Counts = NDArray[np.int64]
 
 
 def impute(inference: RowInference, domain: Domain, codes: Codes) -> Codes:
-    """Give each gap its most probable state, other than the missing state."""
+    """Give each gap its most probable guessable state, or its median bin."""
     missing = np.array(
         [GAP if v.missing_state is None else v.missing_state for v in domain],
         codes.dtype,
     )
-    has_other_states = inference.sizes > (missing != GAP)
-    is_gap = ((codes == GAP) | (codes == missing)) & has_other_states
+    n_guessable = np.array([variable.n_guessable for variable in domain])
+    is_binned = np.array([variable.n_bins > 0 for variable in domain])
+    is_gap = ((codes == GAP) | (codes == missing)) & (n_guessable > 0)
     filled = np.where(is_gap, 0, codes)
     for rows, variables, chances in inference.marginals(np.where(is_gap, GAP, codes)):
-        allowed = np.arange(len(chances))[:, None] != missing[variables]
+        chances = chances * (np.arange(len(chances))[:, None] < n_guessable[variables])
         # Rounding sends states that tie but for floating-point noise to the first.
-        filled[rows, variables] = np.where(allowed, chances.round(12), -1).argmax(0)
+        states = chances.round(12).argmax(axis=0)
+        if (binned := is_binned[variables]).any():
+            # Bins are about equally full, so the likeliest one says little.
+            below = chances[:, binned].cumsum(axis=0)
+            states[binned] = (below >= below[-1] * (0.5 - 1e-12)).argmax(axis=0)
+        filled[rows, variables] = states
     return np.where(is_gap, filled, codes)
 
 

@@ -61,7 +61,8 @@ def plan_query(
         raise QueryTooCostlyError(
             f"An exact answer would take tables of at least {_show(plan.cost)} cells; "
             f"the limit is {MAX_QUERY_CELLS:,}. Ask for fewer variables, give more of "
-            "the others, estimate the answer from unconditional samples, or fit with "
+            "the others, estimate the answer from unconditional samples, as in "
+            "Distribution.from_data(estimator.sample(100_000)[names]), or fit with "
             "structure='decomposable' or a smaller max_marginal_size."
         )
     return plan
