@@ -62,6 +62,7 @@ def listed_density_score(
 
 
 def _strides(domain: Domain) -> list[int]:
+    # NumPy's index functions stop at 64 axes, and constant columns can pass that.
     return np.cumprod([1, *domain.sizes[:-1]]).tolist()
 
 

@@ -138,10 +138,8 @@ def _keys_and_values(cells: Cells) -> tuple[NDArray[Any], NDArray[Any]]:
         keys = np.where(is_gap, np.nan, numbers.astype(np.float64) + 0.0).view(np.int64)
     else:
         keys = numbers.astype(np.int64)
-    ranked = np.sort(numbers[~is_gap])
-    is_new = np.ones(len(ranked), dtype=bool)
-    is_new[1:] = ranked[1:] != ranked[:-1]
-    return keys, ranked[is_new]
+    # Asking for counts makes NumPy sort, which beats its hashing on many values.
+    return keys, np.unique(numbers[~is_gap], return_counts=True)[0]
 
 
 def _count_values(column: columns.Column, values: NDArray[Any]) -> NDArray[np.intp]:
