@@ -311,3 +311,52 @@ def test_a_sparse_bag_of_words_gives_the_model_of_its_dense_copy():
         model.predict_proba(words), Estimator().fit(X, y).predict_proba(X)
     )
     assert np.mean(model.predict(words) == y) > 0.9
+
+
+def test_row_numbers_of_a_file_sorted_by_class_do_not_mislead():
+    X, y = survey(1200)
+    order = np.argsort(y[:600], kind="stable")
+    numbered = X.iloc[order].assign(id=range(600))
+    with pytest.warns(UserWarning, match="'id' holds serial numbers.*n_bins"):
+        model = Estimator().fit(numbered, y[order])
+    plain = Estimator().fit(X[:600], y[:600]).score(X[600:], y[600:])
+    for new_ids in (range(600), range(600, 1200)):
+        assert model.score(X[600:].assign(id=new_ids), y[600:]) > 0.98 * plain
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_samples_do_not_spread_outliers_over_their_bin(sign):
+    rng = np.random.default_rng(0)
+    incomes = sign * rng.lognormal(10, 1, (5000, 1))
+    drawn = Estimator().fit(incomes).sample(50_000, random_state=0)
+    assert drawn.mean() == pytest.approx(incomes.mean(), rel=0.35)
+    levels = [0.03, 0.25, 0.5, 0.75, 0.97]
+    assert_allclose(np.quantile(drawn, levels), np.quantile(incomes, levels), rtol=0.3)
+
+
+@pytest.mark.parametrize("dtype", ["Sparse[int]", "Sparse[bool]", "Sparse[float]"])
+def test_sparse_pandas_columns_come_back_as_such(dtype):
+    X = pd.DataFrame({"a": [0, 0, 1] * 99, "b": [1, 0, 0] * 99}).astype(dtype)
+    assert Estimator().fit(X).sample(9, random_state=0).dtypes.equals(X.dtypes)
+
+
+@pytest.mark.parametrize(
+    ("name", "recode"),
+    [
+        ("colour", lambda cells: cells.str.upper()),
+        ("colour", lambda cells: cells == "red"),
+        ("children", lambda cells: cells + 100),
+    ],
+)
+def test_a_column_of_only_unseen_values_is_named(name, recode):
+    X, y = survey()
+    model = Estimator().fit(X, y)
+    with pytest.warns(UserWarning, match=f"'{name}' holds no value that it held"):
+        found = model.predict_proba(X.assign(**{name: recode(X[name])}))
+    assert_allclose(found, model.predict_proba(X.assign(**{name: None})))
+
+
+def test_samples_keep_headers_of_several_levels():
+    X = survey()[0].iloc[:, :2]
+    X.columns = pd.MultiIndex.from_product([["person"], X.columns])
+    assert Estimator().fit(X).sample(2)["person"].shape == (2, 2)

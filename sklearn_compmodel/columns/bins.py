@@ -86,18 +86,28 @@ class Bins:
         return values.astype("M8[D]") if is_days else values
 
     def draw(self, bins: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw a point evenly from each of the given bins."""
+        """Draw a point from each of the given bins, skewed as its median is."""
         ends = number_array([*self.lows, *self.highs])
         lows, highs = ends.reshape(2, -1)[:, bins]
         if ends.dtype.kind != "f":
             return rng.integers(lows, highs, endpoint=True, dtype=ends.dtype)
-        share = rng.random(len(bins))
+        # Even draws would spread a tail's few outliers over the whole of its bin.
+        middle = self._median_shares()[bins]
+        share = rng.random(len(bins)) ** -np.log2(np.minimum(middle, 1 - middle))
+        share = np.where(middle > 0.5, 1 - share, share)
         if self.scale == "real":
             return np.clip(lows * (1 - share) + highs * share, lows, highs)
         step = self._step
         return np.minimum(
             lows + np.floor(share * ((highs - lows) / step + 1)) * step, highs
         )
+
+    def _median_shares(self) -> np.ndarray:
+        """Return how far along each bin its median lies, strictly between 0 and 1."""
+        lows, medians, highs = np.array([self.lows, self.medians, self.highs]) / 2
+        step = np.finfo(float).tiny if self.scale == "real" else self._step / 2
+        shares = (medians - lows + step / 2) / (highs - lows + step)
+        return np.clip(shares.astype(float), 1e-12, 1 - 1e-12)
 
     @cached_property
     def _step(self) -> int:

@@ -24,8 +24,9 @@ def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) 
     pairs = list(zip(columns, layout.dtypes, strict=True))
     if layout.kind == "pandas":
         series = {j: _pandas_series(*pair) for j, pair in enumerate(pairs)}
-        frame = require("pandas", "pandas").DataFrame(series, copy=False)
-        frame.columns = list(layout.headers or names)
+        pandas = require("pandas", "pandas")
+        frame = pandas.DataFrame(series, copy=False)
+        frame.columns = pandas.Index(list(layout.headers or names))
         return frame
     if layout.kind == "polars":
         polars = require("polars", "polars")
@@ -116,6 +117,11 @@ def _pandas_series(cells: Cells, name: str) -> Any:
     if name.endswith("[pyarrow]"):
         array = _arrow_array(cells, name.removesuffix("[pyarrow]"))
         return pandas.Series(pandas.arrays.ArrowExtensionArray(array))
+    if sparse_of := re.fullmatch(r"Sparse\[([^,]+), (.+)\]", name):
+        dense = _numpy_column(cells, sparse_of[1])
+        is_zero = sparse_of[2] in ("0", "0.0") and dense.dtype.kind in "iuf"
+        fill = dense.dtype.type(0).item() if is_zero else None
+        return pandas.Series(pandas.arrays.SparseArray(dense, fill_value=fill))
     dtype = pandas.api.types.pandas_dtype(name)
     if isinstance(dtype, np.dtype):
         array = _numpy_column(cells, name)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import re
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -46,7 +46,7 @@ class Column(Variable):
     states : tuple
         The states' labels.
     ordered : bool, default=False
-        Whether the first ``n_ordered`` states lie along a scale.
+        Whether the bins, or else the single values, lie along a scale.
     bins : Bins, optional
         The ranges of the first states.
     stand_in : hashable, optional
@@ -84,9 +84,12 @@ class Column(Variable):
         return len(self.bins) if self.bins else 0
 
     @property
-    def n_ordered(self) -> int:
-        """The number of leading states that lie along a scale."""
-        return (self.n_bins or len(self.labels)) if self.ordered else 0
+    def n_guessable(self) -> int:
+        """The number of leading states that may fill a gap.
+
+        A word among numbers never does, and the pool only if there is nothing else.
+        """
+        return self.n_bins or len(self.labels) or int(self.other_state is not None)
 
     @cached_property
     def labels(self) -> tuple[Any, ...]:
@@ -127,9 +130,9 @@ class Column(Variable):
 
     def state_of(self, value: Hashable) -> int:
         """Return the state of a label, of a number or date in a bin, or of a gap."""
+        with suppress(KeyError, TypeError):
+            return self._positions[value]
         with naming(self.name):
-            if value in self._positions:
-                return self._positions[value]
             for position, state in enumerate(self.states):
                 is_spelled = position < self.n_bins or type(state) is Special
                 if is_spelled and isinstance(value, str) and value == str(state):

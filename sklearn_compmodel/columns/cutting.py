@@ -20,6 +20,7 @@ FEW_VALUES_WITH_CLASS = 12
 # charged well over the nat that one parameter costs. Naming the cut is charged lightly.
 _NATS_A_CLASS = 3
 _NAMING = 0.4
+_CLEAR_NATS = 8
 
 
 def auto_bin_count(n_rows: float) -> int:
@@ -54,7 +55,7 @@ def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:
     """
     fewest = n_bins or min(max(round(0.4 * counts.sum() ** (1 / 3)), 3), 8)
     most = n_bins or MAX_AUTO_BINS
-    totals = np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
+    totals = _running_totals(counts)
     cuts = {(0, len(counts)): _best_cut(totals, 0, len(counts))}
     while len(cuts) < most:
         start, stop = max(cuts, key=lambda span: (cuts[span][0], span))
@@ -75,11 +76,20 @@ def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:
     bounds = [0, *sorted(stop for _, stop in cuts)]
     rows = totals.sum(axis=1)
     while len(bounds) <= min(fewest, len(counts)):
-        i = int(np.argmax(np.diff(rows[bounds]) * (np.diff(bounds) > 1)))
+        i = int(np.argmax(np.where(np.diff(bounds) > 1, np.diff(rows[bounds]), -1)))
         start, stop = bounds[i : i + 2]
         imbalance = np.abs(2 * rows[start + 1 : stop] - rows[start] - rows[stop])
         bounds.insert(i + 1, start + 1 + int(np.argmin(imbalance)))
     return np.array(bounds[:-1])
+
+
+def has_telling_cut(counts: np.ndarray) -> bool:
+    """Tell whether one cut says clearly more about the class than chance would."""
+    return bool(_best_cut(_running_totals(counts), 0, len(counts))[0] > _CLEAR_NATS)
+
+
+def _running_totals(counts: np.ndarray) -> np.ndarray:
+    return np.vstack([np.zeros(counts.shape[1]), np.cumsum(counts, axis=0)])
 
 
 def _best_cut(totals: np.ndarray, start: int, stop: int) -> tuple[float, int]:

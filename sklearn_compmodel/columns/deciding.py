@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,12 +24,23 @@ from sklearn_compmodel.columns.tally import Tally, thin
 
 _FEW_INTEGERS = 10
 _IDENTIFIER_SHARE = 0.8
+# A measurement has half as many pairs of equal values as of neighbouring ones, so the
+# chance of this many neighbours and no repeat is about exp(-15).
+_SERIAL_NEIGHBOURS = 30
 
 
 def decide(
-    name: str, tally: Tally, settings: ColumnSettings, categorical: bool, has_y: bool
+    name: str,
+    tally: Tally,
+    settings: ColumnSettings,
+    categorical: bool,
+    has_y: bool,
+    alone: bool = False,
 ) -> Column:
-    """Choose a column's states. With a class, bins are slices for ``cut_by_class``."""
+    """Choose a column's states. With a class, bins are slices for ``cut_by_class``.
+
+    A column that is ``alone`` in its table is never taken for serial numbers.
+    """
     measured, words = None, tally
     if not (categorical or tally.declared):
         measured, words = split_scale(tally, _fits(tally, settings.max_categories))
@@ -36,11 +48,19 @@ def decide(
     ordered = tally.ordered
     if measured is not None:
         points = measure(measured.values)
-        scale = _scale(measured.values, points)
+        scale = scale_of(measured.values, points)
         if keeps_values(len(points), measured.weights.sum(), scale, settings, has_y):
             words, ordered = tally, not len(words.values) and _all_numbers(tally)
+        elif (
+            scale == "integer"
+            and settings.n_bins == "auto"
+            and not (alone or len(words.values))
+            and _are_serial_numbers(thin(measured))
+        ):
+            pool = (OTHER, *[MISSING] * _keeps_gaps(tally, settings))
+            return Column(name, pool, stand_in=stand_in_for(measured.values))
         else:
-            bins, ordered = _bins(thin(measured), scale, settings, has_y), True
+            bins, ordered = bins_of(thin(measured), settings, scale, has_y), True
     states, stand_in = _categories(words, settings.max_categories)
     if (
         stand_in is not None
@@ -50,7 +70,7 @@ def decide(
         warn_if_formatted(name, tally.values)
     if bins:
         states = (tuple(range(len(bins))) if has_y else bins.labels()) + states
-    if (tally.has_gaps and settings.missing == "state") or not states:
+    if _keeps_gaps(tally, settings) or not states:
         states += (MISSING,)
     return Column(name, states, ordered, bins, stand_in)
 
@@ -83,18 +103,45 @@ def keeps_values(
     return n_values**3 <= n_rows
 
 
+def _keeps_gaps(tally: Tally, settings: ColumnSettings) -> bool:
+    return tally.has_gaps and settings.missing == "state"
+
+
+def _are_serial_numbers(tally: Tally) -> bool:
+    """Tell whether sorted whole numbers often follow each other, yet never repeat.
+
+    Of a thinned tally it asks that no slice is overfull, and that all are half full.
+    """
+    points, firsts = measure(tally.values), np.flatnonzero(tally.rows)
+    lows, highs = points[firsts], points[np.append(firsts[1:], len(points)) - 1]
+    rows, room = tally.rows[firsts], highs - lows + 1
+    return bool(
+        (rows <= room).all()
+        and 2 * rows.sum() >= room.sum()
+        and np.count_nonzero(lows[1:] - highs[:-1] == 1) >= _SERIAL_NEIGHBOURS
+    )
+
+
 def _all_numbers(tally: Tally) -> bool:
     return tally.values.dtype != object or all(map(is_number, tally.values))
 
 
-def _scale(values: np.ndarray, points: np.ndarray) -> str:
+def scale_of(values: np.ndarray, points: np.ndarray) -> str:
+    """Return the kind of bins for some values, given their measures."""
     if values.dtype.kind in "mM":
         return "date" if values.dtype.kind == "M" else "duration"
     whole = (np.rint(points) == points).all() and np.abs(points).max() < 2.0**64
     return "integer" if points.dtype.kind != "f" or whole else "real"
 
 
-def _bins(tally: Tally, scale: str, settings: ColumnSettings, has_y: bool) -> Bins:
+def bins_of(
+    tally: Tally,
+    settings: ColumnSettings,
+    scale: str,
+    has_y: bool = False,
+    cuts: Sequence[int] = (),
+) -> Bins:
+    """Cut sorted values evenly, and also before the positions ``cuts``."""
     if isinstance(settings.n_bins, str):
         n_bins = cutting.auto_bin_count(tally.weights.sum())
     else:
@@ -102,6 +149,7 @@ def _bins(tally: Tally, scale: str, settings: ColumnSettings, has_y: bool) -> Bi
     if has_y:
         n_bins = max(cutting.N_CANDIDATES, 4 * n_bins)
     starts = cutting.even_starts(tally.weights, n_bins)
+    starts = np.union1d(starts, np.array(cuts, dtype=np.intp))
     points = measure(tally.values) + 0  # -0.0 becomes 0.0
     lows, medians, highs = (
         tuple(points[index].tolist()) for index in run_positions(starts, tally.weights)
@@ -119,17 +167,19 @@ def _fits(tally: Tally, most: int) -> bool:
     )
 
 
+def is_common(tally: Tally, most: int) -> np.ndarray:
+    """Tell which values recur enough for a table to say anything about them."""
+    n_rows = tally.rows.sum()
+    one_in = 5 * max(most, DEFAULT_MAX_CATEGORIES)
+    return tally.rows >= max(2, min(5, n_rows / 20), n_rows / one_in)
+
+
 def _categories(tally: Tally, most: int) -> tuple[tuple[Any, ...], Any]:
     """Return the states for single values, and the stand-in if some are pooled."""
     if _fits(tally, most):
         labels = labels_of(tally.values)
         return tuple(labels if tally.declared else sort_labels(labels)), None
-    # Values this rare would only add states that no table can say anything about.
-    n_rows = tally.rows.sum()
-    floor = max(
-        2, min(5, n_rows / 20), n_rows / (5 * max(most, DEFAULT_MAX_CATEGORIES))
-    )
-    common = np.flatnonzero(tally.rows >= floor)
+    common = np.flatnonzero(is_common(tally, most))
     position = dict(zip(labels_of(tally.values[common]), common, strict=True))
     labels = list(position) if tally.declared else sort_labels(position)
     ranked = sorted(labels, key=lambda label: -tally.rows[position[label]])

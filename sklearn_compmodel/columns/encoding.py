@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from typing import cast
 
@@ -10,10 +11,12 @@ import numpy as np
 from sklearn_compmodel.columns.column import Column, code_dtype, naming
 from sklearn_compmodel.columns.settings import MAX_CELLS
 from sklearn_compmodel.columns.table import Table
-from sklearn_compmodel.domain import Domain
+from sklearn_compmodel.domain import UNSEEN, Domain
 
 N_SMALL_INTEGERS = 32
 """Arrays of the integers below this are coded many columns at a time."""
+
+_MANY_UNSEEN = 20
 
 
 def encode(table: Table, domain: Domain) -> np.ndarray:
@@ -39,7 +42,24 @@ def encode(table: Table, domain: Domain) -> np.ndarray:
             column = columns[start + j]
             with naming(column.name):
                 codes[:, start + j] = column.encode(block.cells(j))
+    _warn_if_all_unseen(codes, columns)
     return codes
+
+
+def _warn_if_all_unseen(codes: np.ndarray, columns: tuple[Column, ...]) -> None:
+    """Warn of columns in another coding, such as "YES" where "yes" was fitted."""
+    n_unseen = np.count_nonzero(codes[: 10 * _MANY_UNSEEN] == UNSEEN, axis=0)
+    for j in np.flatnonzero(n_unseen >= _MANY_UNSEEN).tolist():
+        column, cells = columns[j], codes[:, j]
+        if (
+            column.n_guessable
+            and not ((cells >= 0) & (cells != column.missing_state)).any()
+        ):
+            warnings.warn(
+                f"Column {column.name!r} holds no value that it held at fit, so it is "
+                f"summed out. Is it coded differently? It was: {column.describe()}.",
+                stacklevel=2,
+            )
 
 
 def raw_values(table: Table, j: int) -> np.ndarray:

@@ -7,14 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_compmodel.columns.bins import measure
 from sklearn_compmodel.columns.column import Column, naming
-from sklearn_compmodel.columns.deciding import decide, stand_in_for
+from sklearn_compmodel.columns.cutting import FEW_VALUES
+from sklearn_compmodel.columns.deciding import (
+    bins_of,
+    decide,
+    is_common,
+    scale_of,
+    stand_in_for,
+)
 from sklearn_compmodel.columns.encoding import columns_of
 from sklearn_compmodel.columns.labels import (
     MISSING,
     OTHER,
     is_number,
     labels_of,
+    number_array,
     object_array,
     sort_labels,
 )
@@ -36,7 +45,7 @@ def extend_domain(
 ) -> tuple[Domain, list[np.ndarray]]:
     """Add the categories, classes and gaps that a batch brings.
 
-    Bins and pools stay as they are, and no two old states merge.
+    Bins stay as they are, and no two old states merge.
 
     Returns
     -------
@@ -55,6 +64,8 @@ def extend_domain(
             if column.states == (MISSING,):
                 column = decide(column.name, tally, settings, categorical[j], False)
                 tally = tally._replace(has_gaps=True)
+            if not (categorical[j] or tally.declared):
+                column = _binned_if_many(column, tally, settings)
             keeps_gaps = settings.missing == "state" or MISSING in old[j].states
             new[j] = _extend(column, tally, settings.max_categories, keeps_gaps)
     if y is not None:
@@ -70,15 +81,39 @@ def extend_domain(
     return Domain(tuple(new)), positions
 
 
+def _binned_if_many(column: Column, tally: Tally, settings: ColumnSettings) -> Column:
+    """Bin numbers that looked few at first. Each old one starts a bin of its own."""
+    if column.bins or not column.ordered or tally.values.dtype.kind not in "iuf":
+        return column
+    if column.other_state is not None or not all(map(is_number, column.labels)):
+        return column
+    old = number_array(list(column.labels))
+    points = np.union1d(old, measure(tally.values))
+    most = FEW_VALUES if isinstance(settings.n_bins, str) else settings.n_bins
+    if len(points) <= max(most, len(old)) or (np.diff(old) <= 0).any():
+        return column
+    weights = np.ones(len(points))
+    weights[points.searchsorted(measure(tally.values))] = tally.weights
+    merged, cuts = Tally(points, weights, weights), points.searchsorted(old).tolist()
+    bins = bins_of(merged, settings, scale_of(points, points), cuts=cuts)
+    states = bins.labels() + column.states[len(old) :]
+    return replace(column, states=states, bins=bins)
+
+
 def _extend(column: Column, tally: Tally, most: int, keeps_gaps: bool) -> Column:
-    unseen = np.flatnonzero(column.encode_distinct(tally.values) == UNSEEN)
+    codes = column.encode_distinct(tally.values)
+    is_new = codes == UNSEEN
+    if column.other_state is not None and len(column.labels) < most - 1:
+        # A small first batch pools values that later prove common.
+        is_new = (codes == column.other_state) & is_common(tally, most)
+    unseen = np.flatnonzero(is_new)
     rows = dict(zip(labels_of(tally.values[unseen]), tally.rows[unseen], strict=True))
     has_gaps = column.missing_state is not None or (tally.has_gaps and keeps_gaps)
     if not rows and has_gaps == (column.missing_state is not None):
         return column
     added = list(rows) if tally.declared else sort_labels(rows)
     stand_in = column.stand_in
-    if len(column.labels) + len(added) > most:
+    if len(column.labels) + len(added) + (stand_in is not None) > most:
         ranked = sorted(added, key=lambda label: -rows[label])
         room = max(0, most - 1 - len(column.labels))
         added = sort_labels(ranked[:room])

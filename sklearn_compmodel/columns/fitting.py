@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from sklearn_compmodel.columns.cells import Cells
 from sklearn_compmodel.columns.column import Column, code_dtype, naming
+from sklearn_compmodel.columns.cutting import has_telling_cut
 from sklearn_compmodel.columns.deciding import cut_by_class, decide, keeps_values
 from sklearn_compmodel.columns.encoding import (
     N_SMALL_INTEGERS,
@@ -21,6 +23,8 @@ from sklearn_compmodel.columns.tally import tally_cells
 from sklearn_compmodel.columns.target import decide_target, read_target, with_classes
 from sklearn_compmodel.columns.weights import Weights, positive_rows
 from sklearn_compmodel.domain import Domain
+
+_N_STRETCHES = 16
 
 
 class Fitted(NamedTuple):
@@ -56,7 +60,8 @@ def fit_columns(
     rows, weights = positive_rows(weights)
     n_rows = table.n_rows if weights.values is None else len(weights.values)
     categorical = settings.categorical_mask(table.names)
-    codes = empty_codes(n_rows, table.n_columns + (y is not None), np.int8)
+    has_y, alone = y is not None, table.n_columns == 1
+    codes = empty_codes(n_rows, table.n_columns + has_y, np.int8)
     columns: dict[int, Column] = {}
 
     def store(j: int, column: Column, cells: Cells) -> None:
@@ -76,7 +81,7 @@ def fit_columns(
         if block.numbers is not None:
             out = codes[:, start : start + block.n_columns]
             for j, states in _fit_in_bulk(
-                block.numbers[rows], weights, settings, y is not None, out
+                block.numbers[rows], weights, settings, has_y, out
             ):
                 ordered = not categorical[start + j] and type(states[0]) is int
                 columns[start + j] = Column(table.names[start + j], states, ordered)
@@ -89,14 +94,15 @@ def fit_columns(
                     cells = Cells(*cells.factorised())
                 tally = tally_cells(cells, weights)
                 column = decide(
-                    table.names[j], tally, settings, categorical[j], y is not None
+                    table.names[j], tally, settings, categorical[j], has_y, alone
                 )
-                if column.bins and y is not None:
-                    n_classes = len(target.states)
+                if has_y and column.bins:
                     counts = count_slices(
-                        column, cells, codes[:, -1], n_classes, weights
+                        column, cells, codes[:, -1], len(target.states), weights
                     )
                     column = cut_by_class(column, counts, settings)
+                elif has_y and column.other_state == 0 and not categorical[j]:
+                    _warn_if_telling(column.name, cells, codes[:, -1])
                 store(j, column, cells)
     domain = Domain(tuple(columns[j] for j in range(len(columns))))
     return Fitted(domain, codes, weights, table.layout())
@@ -109,6 +115,23 @@ def count_slices(
     slots = (column.encode(cells).astype(np.intp) + 2) * n_classes + target
     counts = np.bincount(slots, weights.values, (len(column.states) + 2) * n_classes)
     return counts.reshape(-1, n_classes)[2 : 2 + column.n_bins] / weights.unit
+
+
+def _warn_if_telling(name: str, cells: Cells, target: np.ndarray) -> None:
+    """Warn if pooled serial numbers tell the class: they may be a rank or a time."""
+    values, ids = cells.factorised()
+    if values.dtype == object or cells.declared:
+        return
+    ranks = np.argsort(np.argsort(values))[ids[ids >= 0]]
+    counts = np.zeros((_N_STRETCHES, int(target.max()) + 1))
+    np.add.at(counts, (ranks * _N_STRETCHES // len(values), target[ids >= 0]), 1)
+    if has_telling_cut(counts):
+        warnings.warn(
+            f"Column {name!r} holds serial numbers, so it is pooled as an identifier, "
+            "but the classes follow its order. If it is a measurement, such as a rank "
+            "or a day, set n_bins to an integer to have it binned.",
+            stacklevel=2,
+        )
 
 
 def _fit_in_bulk(

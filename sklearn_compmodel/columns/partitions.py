@@ -68,10 +68,11 @@ def merge_summaries(summaries: Sequence[Summary]) -> Summary:
 def draft_domain(summary: Summary, settings: ColumnSettings) -> Domain:
     """Choose the states. Without a class this is the domain; with one, a draft."""
     columns = []
+    has_y, alone = summary.target is not None, len(summary.names) == 1
     for j, name in enumerate(summary.names):
+        tally, categorical = summary.tallies[j], summary.categorical[j]
         with naming(name):
-            tally, has_y = summary.tallies[j], summary.target is not None
-            columns.append(decide(name, tally, settings, summary.categorical[j], has_y))
+            columns.append(decide(name, tally, settings, categorical, has_y, alone))
     if summary.target:
         columns.append(
             decide_target(*summary.target, summary.tallies[-1], summary.names)

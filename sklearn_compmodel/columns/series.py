@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
 from sklearn_compmodel.columns.cells import (
     Cells,
-    look_up,
     read_array,
     read_factorised,
     read_objects,
@@ -48,25 +48,24 @@ def read_pandas(array: Any) -> Cells:
     return read_factorised(np.asarray(distinct), ids)
 
 
-def read_polars(series: Any) -> Cells:
-    """Read a polars series."""
+def read_polars(series: Any, physical: Callable[[], Any] | None = None) -> Cells:
+    """Read a polars series. ``physical`` is a quicker ``series.to_physical``."""
     polars, dtype = get_polars(), series.dtype
+    physical = physical or series.to_physical
     if dtype == polars.Enum:
         levels = object_array(dtype.categories.to_list())
-        return Cells(levels, _physical(series), declared=True, ordered=True)
+        return Cells(levels, _codes(physical()), declared=True, ordered=True)
     if dtype == polars.String and len(series) > _SHORT_SERIES:
-        levels = series.unique().drop_nulls()
-        ids = _physical(series.cast(polars.Enum(levels)))
-        return Cells(object_array(levels.to_list()), ids)
+        # The first rows mostly hold every value, which saves a pass over the rest.
+        for part in (series.head(_SHORT_SERIES), series):
+            texts = part.unique().drop_nulls()
+            coded = series.cast(polars.Enum(texts), strict=False)
+            if coded.null_count() == series.null_count():
+                break
+        return Cells(object_array(texts.to_list()), _codes(coded.to_physical()))
     if dtype == polars.Categorical and len(series) > _SHORT_SERIES:
         # Its levels are shared between columns and ordered by arrival: plain text.
-        codes = _physical(series)
-        rows = np.full(codes.max() + 2, -1, dtype=np.intp)
-        rows[codes] = np.arange(len(codes))
-        is_used = rows[:-1] >= 0
-        texts = map(series.item, rows[:-1][is_used].tolist())
-        places = np.cumsum(is_used, dtype=np.int32) - 1
-        return Cells(object_array(texts), look_up(places, codes, -1))
+        return _read_polars_categorical(series, _codes(physical()))
     native = (polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
     is_integer = dtype.is_integer() and dtype != polars.Int128
     if not (is_integer or dtype.is_float() or dtype in native):
@@ -100,6 +99,19 @@ def read_arrow(array: Any) -> Cells:
     return read_factorised(levels, indices.to_numpy())
 
 
+def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:
+    rows = np.full(codes.max() + 2, -1)  # A row that holds each code; last, for gaps.
+    for part in (codes[:_SHORT_SERIES], codes):
+        rows[part] = np.arange(len(part))
+        (used,) = (rows[:-1] >= 0).nonzero()
+        places = np.full(len(rows), -2, np.min_scalar_type(-len(used) - 1))
+        places[used], places[-1] = np.arange(len(used)), -1
+        ids = places.take(codes)
+        if ids.min() > -2:
+            break
+    return Cells(object_array(map(series.item, rows[used].tolist())), ids)
+
+
 def _declared(levels: np.ndarray, ids: np.ndarray, ordered: bool) -> Cells:
     if levels.dtype.kind not in "iuO":
         levels = object_array(labels_of(levels))
@@ -107,8 +119,7 @@ def _declared(levels: np.ndarray, ids: np.ndarray, ordered: bool) -> Cells:
     return Cells(cells.values, cells.ids, True, bool(ordered))
 
 
-def _physical(series: Any) -> np.ndarray:
-    codes = series.to_physical().to_numpy()
-    return (np.nan_to_num(codes, nan=-1) if series.null_count() else codes).astype(
-        np.intp
-    )
+def _codes(physical: Any) -> np.ndarray:
+    if physical.null_count():
+        physical = physical.cast(int).fill_null(-1)
+    return physical.to_numpy().astype(np.intp, copy=False)

@@ -169,6 +169,13 @@ class _PandasTable(Table):
 
 
 class _PolarsTable(Table):
+    @cached_property
+    def _physical(self) -> list[Any]:
+        # One query for all columns costs little more than one for each.
+        return self.data.select_seq(
+            libraries.get_polars().all().to_physical()
+        ).get_columns()
+
     def blocks(self) -> Iterator[tuple[int, Table]]:
         polars, dtypes = libraries.get_polars(), set(self.data.dtypes)
         plain = {polars.Boolean, polars.UInt8, polars.Int8, polars.Int32, polars.Int64}
@@ -183,7 +190,7 @@ class _PolarsTable(Table):
             yield 0, self
 
     def cells(self, j: int) -> Cells:
-        return read_polars(self.data.to_series(j))
+        return read_polars(self.data.to_series(j), lambda: self._physical[j])
 
     def layout(self) -> Layout:
         polars = libraries.get_polars()
@@ -279,7 +286,7 @@ def _check_shape(shape: tuple[int, ...], allow_empty: bool) -> None:
         raise ValueError(
             f"Expected a 2D table with rows of equal length, but X has shape {shape}. "
             "Reshape your data: X.reshape(-1, 1) for one column, "
-            "X.reshape(1, -1) for one row."
+            "X.reshape(1, -1) for one row. Put dicts and records in a data frame."
         )
     if shape[0] == 0 and not allow_empty:
         raise ValueError(

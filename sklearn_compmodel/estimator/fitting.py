@@ -32,7 +32,9 @@ def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     check_parameters(estimator)
     progress = Progress(estimator, "fit", X, y)
     training = read_training(estimator, X, y, sample_weight)
-    conclude(estimator, training, learn_stream(estimator, training, progress), progress)
+    settings = search_settings(estimator, training.domain, training.supervised)
+    stream = learn_stream(training.rows, settings, progress)
+    conclude(estimator, training, stream, progress)
 
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -86,10 +88,8 @@ def _has_feature_names(X: Any) -> bool:
     return hasattr(stand_in, "feature_names_in_")
 
 
-def learn_stream(estimator: Any, training: Training, progress: Progress) -> Stream:
+def learn_stream(rows: Rows, settings: search.Settings, progress: Progress) -> Stream:
     """Search for a model of the rows, and keep what more rows would be added to."""
-    rows = training.rows
-    settings = search_settings(estimator, training.domain, training.supervised)
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
     learned = learn(rows, settings, progress.on_step)
     # Expected counts of rows with gaps come in a finer unit than the rows' own.

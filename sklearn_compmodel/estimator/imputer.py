@@ -20,8 +20,9 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
     """Fill each gap with its most probable value, given the rest of its row.
 
     The row's other gaps are summed out. Cells that hold a value never change, and
-    the table keeps its kind. A binned column gets the median of its most probable
-    bin. A column that had no value at all at fit keeps its gaps.
+    the table keeps its kind. A binned column gets its median given the row. The pool
+    of rare values is the last resort. A column that had no value at all at fit keeps
+    its gaps.
 
     Parameters
     ----------

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import lcm, prod
+from math import inf, lcm, prod
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,8 @@ def fit_batch(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) 
     if state is None:
         batch = fit_columns(estimator, X, y, sample_weight, classes)
         training = as_training(estimator, X, y, batch)
-        stream = learn_stream(estimator, training, progress)
+        settings = search_settings(estimator, batch.domain, training.supervised)
+        stream = _started(batch, training.rows, settings, progress)
         stream = replace(stream, tally=_tallied(None, batch))
     else:
         stream = _stream_of(state, y)
@@ -45,6 +46,31 @@ def fit_batch(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) 
         stream = _widened(stream, batch.domain.sizes, moves)
         stream = _advanced(stream, batch, training.rows, settings)
     conclude(estimator, training, stream, progress)
+
+
+def _started(
+    batch: columns.Fitted, rows: Rows, settings: search.Settings, progress: Progress
+) -> Stream:
+    """Learn the cover from the first batch."""
+    target = settings.target
+    is_ruled = settings.cover or settings.required or settings.forbidden
+    if (
+        target is None
+        or is_ruled
+        or settings.max_marginal_size == 1
+        or np.ptp(batch.codes[:, target])
+    ):
+        return learn_stream(rows, settings, progress)
+    # One class says nothing of which features matter, so the stream counts them all.
+    pairs = tuple((target, feature) for feature in range(target))
+    stream = learn_stream(
+        rows, replace(settings, cover=pairs, max_bits_ratio=inf), progress
+    )
+    learned = stream.learned
+    learned = search.refit(
+        learned, learned.counts, stream.unit, learned.data_bits, settings
+    )
+    return replace(stream, learned=learned, settings=settings)
 
 
 def _stream_of(state: FittedState, y: Any) -> Stream:
@@ -152,7 +178,7 @@ def _count_batch(
     if not rows.has_gaps.any():
         return count_tables(rows, learned.counted), rows.unit
     # The earlier counts, in the new domain and at full precision, know most.
-    unlimited = replace(settings, base=None, max_bits_ratio=float("inf"))
+    unlimited = replace(settings, base=None, max_bits_ratio=inf)
     guide = search.refit(learned, learned.counts, stream.unit, 1, unlimited)
     model = CompositionalModel.from_marginals(guide.marginals, domain)
     return expected_counts(rows, model, learned.counted)

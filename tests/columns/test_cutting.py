@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from sklearn_compmodel.columns.cutting import class_starts
 from tests.columns.helpers import column, fit, frame
 
 
@@ -56,3 +57,8 @@ def test_extreme_values_are_cut_like_any_others(x):
     fitted = fit(frame(x), n_bins=4)
     assert fitted.codes[:, 0].tolist() == np.repeat(range(4), 10).tolist()
     assert len(set(fitted.domain[0].states)) == 4
+
+
+def test_slices_without_rows_are_halved_too():
+    counts = np.array([[50, 0], [0, 0], [0, 0], [0, 50]])
+    assert class_starts(counts, 4).tolist() == [0, 1, 2, 3]

@@ -98,7 +98,8 @@ def test_numbers_among_a_few_words_are_binned(as_text):
     found = column([*map(as_text, numbers), "?", "n/a", "?"], n_bins=4)
     assert found.bins == column(numbers, n_bins=4).bins
     assert found.states[4:] == ("?", "n/a")
-    assert found.n_ordered == 4
+    assert found.ordered
+    assert found.n_guessable == 4
 
 
 def test_digit_codes_stay_text():
@@ -139,3 +140,21 @@ def test_pooling_formatted_numbers_warns(form):
 def test_bad_settings_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         ColumnSettings(**options).categorical_mask(("a",))
+
+
+def beside_a_flag(values, **settings):
+    data = frame(values).assign(flag=np.arange(len(values)) % 2)
+    return fit(data, **settings).domain[0]
+
+
+@pytest.mark.parametrize("n_rows", [100, 3000, 100_000])
+def test_serial_numbers_are_an_identifier_but_measurements_are_not(n_rows):
+    rng = np.random.default_rng(0)
+    serial = rng.permutation(n_rows * 4 // 3)[:n_rows] + 470_000
+    for same in (serial, serial.astype(float), serial + 2**60):
+        assert beside_a_flag(same).states == (OTHER,)
+    assert beside_a_flag(serial, n_bins=5).n_bins == 5
+    assert column(serial).n_bins >= 3
+    for spread in (0.3, 1, 3, 30, 3000):
+        measured = rng.normal(10**7, spread * n_rows, n_rows).round()
+        assert beside_a_flag(measured).n_bins >= 3

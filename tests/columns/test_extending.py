@@ -70,3 +70,33 @@ def test_classes_can_be_declared_before_they_occur():
     fitted = fit_columns(table, ["b", "b"], Weights(), ColumnSettings(), ["b", "aa"])
     assert classes(fitted.domain).tolist() == ["aa", "b"]
     assert fitted.codes[:, -1].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("first", [[0] * 50, [0.5], [1, 2, 3, None]])
+def test_numbers_that_looked_few_at_first_are_binned(first):
+    domain = fit(frame(first)).domain
+    wider, moved = extend(domain, np.linspace(-5, 5, 1000))
+    found = wider[0]
+    assert found.n_bins >= 7
+    assert not found.labels
+    assert found.other_state is None
+    assert found.state_of(-4.9) == 0
+    assert found.state_of(4.9) == found.n_bins - 1
+    assert len(set(moved[0])) == len(domain[0].states)
+
+
+def test_declared_codes_are_not_binned_later():
+    domain = fit(frame([1, 2]), categorical_features="all").domain
+    wider, _ = extend(domain, [*range(40)] * 2, categorical_features="all")
+    assert wider[0].states == tuple(range(40))
+
+
+def test_values_pooled_by_a_small_first_batch_are_admitted_once_common():
+    towns = [f"t{i:02}" for i in range(30)]
+    domain = fit(frame(towns)).domain
+    assert domain[0].states == (OTHER,)
+    wider, moved = extend(domain, towns[:29] * 10 + towns)
+    assert wider[0].states == (*towns[:29], OTHER)
+    assert moved[0].tolist() == [29]
+    capped, _ = extend(domain, towns[:2] + towns * 10, max_categories=3)
+    assert capped[0].states == (*towns[:2], OTHER)

@@ -82,7 +82,7 @@ def test_declared_levels_keep_their_order_and_unused_ones():
     for X in (declared, enum, pa.table(declared)):
         fitted = fit(X)
         assert fitted.domain[0].states == tuple(levels)
-        assert fitted.domain[0].n_ordered == 3
+        assert fitted.domain[0].ordered
         assert fitted.codes[:, 0].tolist() == [2, 0]
     assert not column(pd.Categorical(cells, levels)).ordered
 
@@ -154,3 +154,14 @@ def test_raw_values_tell_apart_what_a_bin_joins():
 def test_bad_tables_get_an_error_that_names_the_cause(X, error, message):
     with pytest.raises(error, match=message):
         fit(X)
+
+
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("first", ["b", None])
+def test_values_that_come_late_in_a_long_polars_column_are_read(dtype, first):
+    texts = [first] * 2000 + [f"v{i % 200}" for i in range(600)] + [None, "a"]
+    data = pl.DataFrame(
+        {"a": pl.Series(texts, dtype=dtype), "b": pl.Series(texts, dtype=pl.Object)}
+    )
+    values, ids = read_table(data).cells(0).factorised()
+    assert [values[i] if i >= 0 else None for i in ids] == texts

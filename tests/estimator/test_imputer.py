@@ -113,3 +113,21 @@ def test_a_failed_fit_leaves_the_earlier_one(gapped):
     with pytest.raises(ValueError, match="estimator must be"):
         imputer.set_params(estimator=SimpleImputer()).fit(gapped.iloc[:, :2])
     pd.testing.assert_frame_equal(imputer.transform(gapped), expected)
+
+
+def test_fills_are_real_values_and_central_numbers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "town": ["Brno"] * 100 + [f"t{i}" for i in range(2900)],
+            "height": rng.permutation(
+                ["?"] * 900 + [str(150 + i % 41) for i in range(2100)]
+            ),
+            "noise": rng.normal(size=3000),
+        }
+    )
+    blank = pd.DataFrame({"town": [None], "height": [None], "noise": [np.nan]})
+    filled = CompositionalImputer().fit(X).transform(blank).iloc[0]
+    assert filled["town"] == "Brno"
+    assert float(filled["height"]) == pytest.approx(170, abs=4)
+    assert filled["noise"] == pytest.approx(0, abs=0.2)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_iris
 
 from sklearn_compmodel import CompositionalModelEstimator, UnacceptableModelError
 from sklearn_compmodel.coding import data_bits
@@ -176,3 +177,15 @@ def test_the_tally_is_bounded_and_never_overstates(seed, n_columns, skew, capaci
     bound = data_bits([4] * n_columns, *records.multiplicities())
     assert len(records.counts) <= capacity
     assert bound == exact if len(repeats) <= capacity else bound <= exact
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_compmodel.exceptions.BudgetWarning")
+@pytest.mark.parametrize("first", [1, 50])
+def test_a_stream_that_starts_with_one_class_still_learns(first):
+    X, y = load_iris(return_X_y=True)
+    X = np.rint(X)
+    stream = CompositionalModelEstimator().partial_fit(X[:first], y[:first])
+    assert stream.model_bits_ == 0 or stream.model_bits_ < stream.data_bits_
+    stream.partial_fit(X[first:], y[first:])
+    assert stream.model_bits_ < stream.data_bits_
+    assert np.mean(stream.predict(X) == y) > 0.9
