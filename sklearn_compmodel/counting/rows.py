@@ -98,7 +98,11 @@ class LocalRows:
             weights = np.broadcast_to(np.int64(1), len(codes))
         n_blocks = max(-(-len(codes) // _BLOCK_ROWS), -(-codes.size // _BLOCK_CELLS), 1)
         step = max(1, -(-len(codes) // n_blocks))
-        keep = len(codes) * sum(min(size, 16) - 1 for size in sizes) <= _KEPT_CELLS
+        n_indicators = sum(min(size, 16) - 1 for size in sizes)
+        # A wide table takes many more rounds, so it may keep more.
+        keep = len(codes) * n_indicators <= _KEPT_CELLS * (
+            4 if n_indicators > 1000 else 1
+        )
         self.blocks = [
             Block(codes[at : at + step], weights[at : at + step], self.sizes, keep)
             for at in range(0, max(len(codes), 1), step)

@@ -101,7 +101,7 @@ class Market:
         # Fits are measured from that of the uniform distribution, which is free.
         uniform = [_uniform_fit(drafts[0]) / unit for drafts in shapes]
         self._fits = (np.array(fits + tuned_fits) - np.take(uniform, slots))[order]
-        # Expected counts carry the noise in each parent's main effect: a nat a parameter.
+        # Expected counts carry the noise of main effects: a nat for each parameter.
         self._fits -= [_n_effects(draft) for draft in self._drafts]
 
     def buy(self, budget: float, may_drop: bool) -> Allocation | None:

@@ -19,7 +19,6 @@ from .workspace import Workspace
 # with less than this share of the round's best gain wait.
 _PATIENCE = 0.05
 _ADDS_PER_FAMILY = 3
-_SMALLEST_GAIN = 1e-6
 
 
 class Move(NamedTuple):
@@ -80,7 +79,10 @@ def climb(
     """
     graph = workspace.graph
     appraiser = Appraiser(workspace, max_cells)
-    _, gains = appraiser.appraise([graph.family(v) for v in range(len(graph))])
+    families = [graph.family(variable) for variable in range(len(graph))]
+    _, gains = appraiser.appraise(families)
+    workspace.criterion.price_links(gains.max(axis=1))
+    gains = _charged(workspace, families, gains)
     # Variables whose best move was too dear.
     full: set[int] = set()
     moves = _tree_moves(graph, gains)
@@ -94,6 +96,7 @@ def climb(
             for family in families
         ]
         tables, new_gains = appraiser.appraise(families, may_grow)
+        new_gains = _charged(workspace, families, new_gains)
         outcomes = zip(workspace.ledger.price(families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)
@@ -105,6 +108,14 @@ def climb(
             else:
                 full.update(children)
         moves = []
+
+
+def _charged(workspace: Workspace, families: list[Variables], gains: Floats) -> Floats:
+    """Take a link's cost off each addition, and credit it to each removal."""
+    cost = workspace.criterion.link_cost
+    rows = [at for at, family in enumerate(families) for _ in family[:-1]]
+    gains[rows, [parent for family in families for parent in family[:-1]]] += 2 * cost
+    return gains - cost - workspace.rounding_error
 
 
 def is_crowded(graph: Graph, n_parents: float) -> bool:
@@ -138,7 +149,7 @@ def _tree_moves(graph: Graph, gains: Floats) -> list[Move]:
     moves = [
         Move(float(earlier[child, other]), "add", other, child)
         for child, other in enumerate(earlier.argmax(axis=1).tolist())
-        if earlier[child, other] > _SMALLEST_GAIN and not graph.parents[child]
+        if earlier[child, other] > 0 and not graph.parents[child]
     ]
     return sorted(moves, reverse=True)
 
@@ -168,7 +179,7 @@ def _candidates(
         Move(gain, kind, other, child)
         for kind, *columns in options
         for gain, other, child in zip(
-            *(column[columns[0] > _SMALLEST_GAIN].tolist() for column in columns),
+            *(column[columns[0] > 0].tolist() for column in columns),
             strict=True,
         )
     ]

@@ -13,9 +13,10 @@ from ..tables import Conditional
 
 Floats = NDArray[np.float64]
 
-# Naming a link costs log(n variables) nats. Charging all of it drops real links.
-_LINK_CHARGE = 0.6
-_SMOOTHED_LINK_CHARGE = 0.9
+# Charging a Dirichlet score all the cost of naming a link would drop real links.
+_LINK_CHARGE = 0.67
+# Even among few variables, choosing a strength flatters a link.
+_LEAST_SURPRISE = 3.0
 _LOOKUP_LIMIT = 2**17
 
 
@@ -23,10 +24,12 @@ class Criterion:
     """The paper's criterion: the information that the parents give about a child.
 
     A family's score is the sum of `cell_scores` over its cells, less that of
-    `context_scores` over its parents' states. A link must also repay its cost.
+    `context_scores` over its parents' states. A link must also repay `link_cost`, or
+    `smoothed_link_cost` where it is judged by `fit`.
     """
 
     link_cost = 0.0
+    smoothed_link_cost = 0.0
 
     def __init__(self, unit: int) -> None:
         self.unit = unit
@@ -45,9 +48,8 @@ class Criterion:
         cells, contexts = self.cell_scores(table), self.cell_scores(table.sum(axis=-1))
         return float(cells.sum() - contexts.sum())
 
-    def smoothed_link_cost(self, degrees_of_freedom: NDArray[Any]) -> Floats:
-        """Return what `fit` must gain from a parent to make it worth having."""
-        return np.zeros(np.shape(degrees_of_freedom))
+    def price_links(self, best_gains: Floats) -> None:
+        """Set the costs of a link, given each variable's best gain from one parent."""
 
     def family_scores(
         self, parts: Sequence[NDArray[Any]], shapes: Sequence[tuple[int, ...]]
@@ -90,8 +92,6 @@ class PredictiveCriterion(Criterion):
 
     def __init__(self, unit: int, weight: int, sizes: Sequence[int]) -> None:
         super().__init__(unit)
-        self.link_cost = _LINK_CHARGE * log(len(sizes))
-        self._log_n = log(len(sizes))
         self._log_gammas = None
         if unit == 1 and weight < _LOOKUP_LIMIT:
             self._log_gammas = gammaln(np.arange(2 * weight + max(sizes) + 1) / 2)
@@ -115,8 +115,14 @@ class PredictiveCriterion(Criterion):
         """Return the score of a table whose smoothed form is known."""
         return smoothed.fit
 
-    def smoothed_link_cost(self, degrees_of_freedom: NDArray[Any]) -> Floats:
-        """Return what `fit` must gain from a parent to make it worth having."""
-        # The fit does not leave rows out of a main effect, which flatters it by a nat
-        # for each degree of freedom.
-        return _SMOOTHED_LINK_CHARGE * self._log_n + (degrees_of_freedom - 1.0)
+    def price_links(self, best_gains: Floats) -> None:
+        """Charge for naming a link: the fewer clear links, the dearer another.
+
+        Among many columns of noise, some pairs always look linked.
+        """
+        n_pairs = max(len(best_gains) * (len(best_gains) - 1) / 2, 1)
+        n_clear = np.count_nonzero(best_gains > log(n_pairs))
+        surprise = max(log(n_pairs / (1 + n_clear)), _LEAST_SURPRISE)
+        self.link_cost = _LINK_CHARGE * surprise
+        # Leaving a row out has charged a nat already.
+        self.smoothed_link_cost = surprise - 1

@@ -4,10 +4,13 @@ Smoothing lets a large table act as an additive model, so a further parent can p
 its main effect alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from ..counting import count_tables
 from ..tables import Conditional
+from .criteria import Floats
 from .ordering import linked_first, strongest_first
 from .screening import Screen
 from .settings import Variables
@@ -15,7 +18,6 @@ from .workspace import Workspace
 
 # A candidate is counted if its screening score reaches this share of its cost.
 _PROMISE = 0.5
-_SMALLEST_GAIN = 1e-6
 # Screening costs cells times variables, so only a narrow table affords large ones.
 _FEW_VARIABLES = 128
 _SAMPLE_STEP, _FEWEST_SAMPLED = 4, 4
@@ -39,12 +41,24 @@ def _conditionals(
 
 
 def association_order(workspace: Workspace) -> list[int]:
-    """Order the variables: those with links first, then the rest by dependence."""
+    """Order the variables: those with links first, then the rest by dependence.
+
+    What that shows of their dependence also sets the criterion's costs.
+    """
     graph = workspace.graph
     order = linked_first(graph)
     loose = [v for v in order if not graph.neighbours[v] and graph.sizes[v] > 1]
-    scores = Screen(workspace, order).scores(loose, _conditionals(workspace, loose))
-    return strongest_first(graph, scores)
+    best = np.array([np.inf if linked else 0.0 for linked in graph.neighbours])
+
+    def scores() -> Iterator[tuple[int, Floats]]:
+        screen = Screen(workspace, order)
+        for child, row in screen.scores(loose, _conditionals(workspace, loose)):
+            best[child] = row.max()
+            yield child, row
+
+    ordered = strongest_first(graph, scores())
+    workspace.criterion.price_links(best)
+    return ordered
 
 
 def deepen(
@@ -63,17 +77,18 @@ def deepen(
     conditionals = _conditionals(workspace, children)
     max_cells = max(first_cells, deepening_cells(workspace))
     while screen is not None and conditionals:
-        costs = _promising(workspace, screen, conditionals, max_cells)
-        tables = count_tables(workspace.rows, list(costs))
-        before = [conditionals[family[-1]] for family in costs]
+        families = list(_promising(workspace, screen, conditionals, max_cells))
+        tables = count_tables(workspace.rows, families)
+        before = [conditionals[family[-1]] for family in families]
         after = workspace.extended(tables, before)
         steps = []
-        for (family, (_, cost)), table, old, new in zip(
-            costs.items(), tables, before, after, strict=True
+        for family, table, old, new in zip(
+            families, tables, before, after, strict=True
         ):
             current = ledger.entries[family[-1]].counts
-            gain = criterion.fit(table, new) - criterion.fit(current, old) - cost
-            if gain > _SMALLEST_GAIN:
+            gain = criterion.fit(table, new) - criterion.fit(current, old)
+            gain -= criterion.smoothed_link_cost
+            if gain > workspace.rounding_error:
                 steps.append((gain, family, table, new))
         steps.sort(key=lambda step: -step[0])
         entries = ledger.price([step[1] for step in steps], [step[2] for step in steps])
@@ -97,7 +112,8 @@ def pays_to_deepen(
     links = _promising(
         workspace, Screen(workspace, order), conditionals, deepening_cells(workspace)
     )
-    gain = sum(max(score - cost, 0) for score, cost in links.values())
+    cost = workspace.criterion.smoothed_link_cost
+    gain = sum(max(score - cost, 0) for score in links.values())
     return gain > _WORTHWHILE_GAIN * workspace.n_rows * len(sample)
 
 
@@ -106,24 +122,18 @@ def _promising(
     screen: Screen,
     conditionals: dict[int, Conditional],
     max_cells: int,
-) -> dict[Variables, tuple[float, float]]:
-    """Return each family with its best further parent, and the score and cost."""
+) -> dict[Variables, float]:
+    """Return each family with its best further parent, and that parent's score."""
     graph, criterion = workspace.graph, workspace.criterion
     growing = [
         child
         for child in conditionals
         if graph.may_join(graph.family(child), max_cells).any()
     ]
-    costs_by_size = {
-        size: criterion.smoothed_link_cost((graph.sizes - 1) * (size - 1))
-        for size in set(graph.sizes[growing].tolist())
-    }
     found = {}
     for child, scores in screen.scores(growing, conditionals):
-        costs = costs_by_size[graph.sizes[child]]
-        promise = scores - _PROMISE * costs
-        promise[~graph.may_join(graph.family(child), max_cells)] = 0
-        other = int(promise.argmax())
-        if promise[other] > 0:
-            found[(*graph.parents[child], other, child)] = (scores[other], costs[other])
+        scores[~graph.may_join(graph.family(child), max_cells)] = 0
+        other = int(scores.argmax())
+        if scores[other] > _PROMISE * criterion.smoothed_link_cost:
+            found[(*graph.parents[child], other, child)] = float(scores[other])
     return found

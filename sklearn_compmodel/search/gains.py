@@ -43,7 +43,8 @@ class Appraiser:
         """Return the families' tables, and (families x variables) gains.
 
         A gain is that of making the variable a parent or, if it is one, of unmaking
-        it. It is minus infinity where the limits rule the move out.
+        it. It leaves the link's cost aside, and is minus infinity where the limits
+        rule the move out.
         """
         work = self._workspace
         graph, criterion = work.graph, work.criterion
@@ -75,13 +76,12 @@ class Appraiser:
                 count_tables(work.rows, grown)
             )
         scores[~allowed] = -np.inf
-        scores -= criterion.link_cost
 
         reduced = [t.sum(axis) for t in tables for axis in range(t.ndim - 1)]
         current = criterion.table_scores(tables + reduced)
         rows = [at for at, family in enumerate(families) for _ in family[:-1]]
         parents = [parent for family in families for parent in family[:-1]]
-        scores[rows, parents] = current[len(tables) :] + criterion.link_cost
+        scores[rows, parents] = current[len(tables) :]
         return tables, scores - current[: len(tables), None]
 
     def _extend(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:

@@ -1,7 +1,7 @@
 """The search from end to end: plan a cover, then store it within the budget."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import inf, prod
 
 import numpy as np
@@ -11,7 +11,7 @@ from ..counting import Rows, count_tables
 from ..exceptions import UnacceptableModelError
 from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
-from .classes import plan_classifier, refine, tuning_rows
+from .classes import Refinement, plan_classifier, refine, refined, tuning_rows
 from .criteria import Criterion, PredictiveCriterion
 from .graph import Graph
 from .ledger import Counts, Ledger, Step
@@ -31,6 +31,7 @@ class Plan:
     cover: tuple[Variables, ...]
     exponents: dict[int, int]
     history: tuple[Step, ...]
+    refinements: dict[Variables, Refinement] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -155,14 +156,19 @@ def _finish(
         bits = coding.model_bits(marginals, budget.sizes)
     elif len(drafts) < len(whole):
         history.append(Step("merge", (), 0.0, bits, budget.limit, accepted=True))
+    gain = 0.0
     if tuning is not None and any(draft.exponent is not None for draft in drafts):
-        marginals, tilted, gain = refine(tuning, drafts, marginals)
-        if gain > 0:
-            needed = coding.model_bits(tilted, budget.sizes)
-            accepted = needed < budget.limit
-            history.append(Step("tilt", (), gain, needed, budget.limit, accepted))
-            if accepted:
-                marginals, bits = tilted, needed
+        refinements, gain = refine(tuning, drafts, marginals)
+        plan = replace(plan, refinements=refinements)
+    marginals = refined(drafts, marginals, plan.refinements, tilted=False)
+    if any(factors is not None for _, factors in plan.refinements.values()):
+        tilted = refined(drafts, marginals, plan.refinements, tilted=True)
+        needed = coding.model_bits(tilted, budget.sizes)
+        history.append(
+            Step("tilt", (), gain, needed, budget.limit, needed < budget.limit)
+        )
+        if history[-1].accepted:
+            marginals, bits = tilted, needed
     converged = all(step.accepted for step in history)
     return Learned(
         marginals=tuple(marginals),

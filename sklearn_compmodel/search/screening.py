@@ -28,8 +28,8 @@ class Screen:
     ) -> Iterator[tuple[int, Floats]]:
         """Yield each child with the nats that each variable may gain as its parent.
 
-        The figure is half the statistic of a score test. Children come in the screen's
-        order, and have two states or more.
+        The figure is half the statistic of a score test, less its mean by chance.
+        Children come in the screen's order, and have two states or more.
         """
         entries = [
             conditionals[c].root.size * self._n_earlier[c] + len(self._rank)
@@ -75,7 +75,8 @@ class Screen:
 
         share = spread[:, 1:] / (spread[:, :1] + 1e-9)
         centred = excess[:, 1:] - excess[:, :1] * share
-        statistics = centred**2 / (2 * spread[:, 1:] * np.abs(1 - share) + 2)
+        variances = spread[:, 1:] * np.abs(1 - share)
+        statistics = (centred**2 - variances) / (2 * variances + 2)
         by_child = group_sums(statistics, np.array(owners), len(children))
         variables = self._columns.variables[:n_columns]
         return group_sums(by_child.T, variables, len(work.graph)).T

@@ -20,7 +20,7 @@ from .settings import Variables
 # An indicator matrix holds at most this many states of one variable, less one.
 WATCHED_STATES = 16
 # Entries in the sums that one round over the rows may return.
-_ROUND_ENTRIES = 2**21
+_ROUND_ENTRIES = 2**22
 
 Item = TypeVar("Item")
 
@@ -71,6 +71,11 @@ class Workspace:
     def n_rows(self) -> int:
         """The number of rows that the weights stand for."""
         return max(1, round(self.rows.weight / self.rows.unit))
+
+    @property
+    def rounding_error(self) -> float:
+        """A gain too small to tell from none, on which a search could go in circles."""
+        return 1e-6 + 1e-12 * self.n_rows
 
     def watched_states(self, variable: int) -> NDArray[np.intp]:
         """Return a variable's common states but the commonest, which they imply."""

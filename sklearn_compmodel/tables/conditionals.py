@@ -11,11 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .levels import Estimate, Floats, Level
-from .marginal import SMOOTHING_LEVELS
-
-# Evidence of a class has its later parents for an interaction with the class, which a
-# higher strength than this would smooth away.
-_EVIDENCE_STRENGTH = 5
 
 
 class Conditional(NamedTuple):
@@ -105,7 +100,6 @@ def smooth_conditionals(
         )
         one_row = base / n_rows if leave_out else np.zeros(len(tables))
     is_evidence = np.broadcast_to(as_evidence, len(order))[order]
-    most = np.where(is_evidence, _EVIDENCE_STRENGTH, SMOOTHING_LEVELS)
 
     chosen = np.zeros((len(tables), len(levels)), dtype=np.intp)
     results: list[Any] = [None] * len(tables)
@@ -124,9 +118,8 @@ def smooth_conditionals(
             given = None
             if strengths is not None:
                 given = np.array([strengths[at][depth - 1] for at in order[:n]])
-            cap = most[:n] if depth > 1 else SMOOTHING_LEVELS
             estimate, chosen[:n, depth] = level.estimate(
-                cells, estimate, given, seen, own, cap
+                cells, estimate, given, seen, own, is_evidence[:n] & (depth > 1)
             )
             left_out = estimate.left_out
         fits = np.zeros(n) if seen is None else level.fits(seen, left_out)
@@ -149,9 +142,8 @@ def extend_conditionals(
         return []
     level, cells = Level([table.shape for table in rows]), _flat(rows)
     coarse = Estimate(*(_flat(parts) for parts in list(zip(*before, strict=True))[:3]))
-    most = _EVIDENCE_STRENGTH if as_evidence else SMOOTHING_LEVELS
     estimate, chosen = level.estimate(
-        cells, coarse, None, cells, np.minimum(cells, 1), most
+        cells, coarse, None, cells, np.minimum(cells, 1), as_evidence
     )
     fits = level.fits(cells, estimate.left_out)
     return [

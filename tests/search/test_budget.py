@@ -12,7 +12,9 @@ TEST, _ = network_rows(10_000, seed=1)
 
 
 def held_out(**settings):
-    return learn_codes(TRAIN, **settings)[1].log_probability(TEST).mean()
+    samples = (network_rows(600, seed)[0] for seed in range(2, 7))
+    models = (learn_codes(sample, **settings)[1] for sample in samples)
+    return np.mean([model.log_probability(TEST).mean() for model in models])
 
 
 @pytest.mark.parametrize("criterion", ["predictive", "interdependence"])
@@ -44,7 +46,7 @@ def test_auto_spends_the_budget_as_well_as_any_fixed_base(ratio):
     learned, _ = learn_codes(TRAIN, max_bits_ratio=ratio)
     assert len({marginal.base for marginal in learned.marginals}) > 1
     fixed = [held_out(base=base, max_bits_ratio=ratio) for base in (8, 32, 128, 600)]
-    assert held_out(max_bits_ratio=ratio) > max(fixed) - 0.005
+    assert held_out(max_bits_ratio=ratio) > max(fixed)
 
 
 def test_a_loose_budget_leaves_precision_and_cover_alone():

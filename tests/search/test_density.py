@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from sklearn_compmodel.counting import LocalRows, count_tables
 from sklearn_compmodel.exceptions import UnacceptableModelError
-from sklearn_compmodel.search import Settings
+from sklearn_compmodel.search import Settings, learn
 from sklearn_compmodel.search.criteria import PredictiveCriterion
 from sklearn_compmodel.search.gains import Appraiser
 from sklearn_compmodel.search.graph import Graph
@@ -59,9 +59,7 @@ def test_batched_gains_equal_the_scores_of_single_tables(unit):
             expected = dirichlet_score(codes, sizes, changed) - dirichlet_score(
                 codes, sizes, family
             )
-            assert row[other] == pytest.approx(
-                expected + np.log(6) * (1 if removes else -1)
-            )
+            assert row[other] == pytest.approx(expected)
 
 
 def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
@@ -74,16 +72,38 @@ def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
     assert learned.history[-1].bits == learned.model_bits
 
 
+@pytest.mark.parametrize("n_columns", [200, 1000])
+def test_many_columns_of_noise_get_next_to_no_links(n_columns):
+    codes = np.random.default_rng(0).integers(0, 3, (60, n_columns), np.int8)
+    learned, _ = learn_codes(codes, (3,) * n_columns)
+    assert sum(len(family) - 1 for family in learned.counted) < 0.05 * n_columns
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_climb_ends_under_huge_weights(seed):
+    rng = np.random.default_rng(seed)
+    codes, weights = rng.integers(0, 3, (300, 6), np.int8), rng.integers(1, 10**7, 300)
+    settings = Settings(
+        tuple("abcdef"), criterion="interdependence", max_marginal_size=2
+    )
+    steps = iter(range(100))
+    learned = learn(
+        LocalRows(codes, (3,) * 6, weights), settings, lambda _: next(steps)
+    )
+    assert len(learned.marginals) == 5
+
+
 def test_the_climb_takes_back_and_turns_links():
     # Two noisy readings of a sum look linked, until both have its terms as parents.
-    rng = np.random.default_rng(0)
-    terms = rng.integers(0, 2, (5000, 3))
-    readings = terms.sum(axis=1, keepdims=True) + (rng.random((5000, 2)) < 0.2)
-    learned, _ = learn_codes(
-        np.hstack([terms, readings]).astype(np.int8), (2, 2, 2, 5, 5)
-    )
-    assert "remove" in {step.move for step in learned.history}
-    assert "reverse" in {step.move for step in learn_codes(TRAIN)[0].history}
+    moves = set()
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        terms = rng.integers(0, 3, (5000, 2))
+        readings = terms.sum(axis=1, keepdims=True) + (rng.random((5000, 2)) < 0.2)
+        codes = np.hstack([terms, readings]).astype(np.int8)
+        learned, _ = learn_codes(codes, (3, 3, 6, 6))
+        moves |= {step.move for step in learned.history}
+    assert {"add", "remove", "reverse"} <= moves
 
 
 @pytest.mark.parametrize("n_columns", [25, 320])

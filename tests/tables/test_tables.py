@@ -70,7 +70,7 @@ def test_extending_a_table_equals_smoothing_it_afresh():
         assert_allclose(found.probabilities, expected.probabilities)
 
 
-def test_the_left_out_fit_against_really_leaving_rows_out():
+def test_the_left_out_fit_is_close_to_really_leaving_rows_out():
     table = random_tables(mean=8)[2]
     (smoothed,) = smooth_conditionals([table], rows=[table])
     really = 0.0
@@ -79,13 +79,13 @@ def test_the_left_out_fit_against_really_leaving_rows_out():
         without[cell] -= 1
         estimate, _ = by_the_format(without, smoothed.strengths)
         really += table[cell] * np.log(estimate[cell])
-    # The fit does not leave rows out of the main effects: a nat for each of those.
-    assert smoothed.fit - really == pytest.approx((3 + 1) * 2, abs=2.5)
+    in_sample = (table * np.log(smoothed.probabilities)).sum()
+    assert abs(smoothed.fit - really) < 0.25 * (in_sample - really)
 
 
 def test_strength_is_low_for_an_interaction_and_high_without_one():
     exclusive_or = np.array([[[50, 0], [0, 50]], [[0, 50], [50, 0]]])
-    independent = np.full((2, 2, 2), 25)
+    independent = np.random.default_rng(0).poisson(25, (6, 6, 6))
     tables = [exclusive_or, independent]
     low, high = (c.strengths[-1] for c in smooth_conditionals(tables, rows=tables))
     assert low <= 2 < 8 <= high

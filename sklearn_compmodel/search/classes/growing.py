@@ -25,6 +25,8 @@ _FIRST_STEPS = 10
 _LATER_STEPS = 6
 # Interactions are sought among this many of the most informative features.
 _INTERACTING_FEATURES = 128
+# Links that cannot affect the class are not worth a search of more features than this.
+_LINKED_FEATURES = 2000
 _LINK_COST = 3.0
 _CELLS_PER_ROW = 2
 _FEWEST_CELLS, _MOST_CELLS = 2**8, 2**16
@@ -48,7 +50,7 @@ def plan_classifier(workspace: Workspace, tuning: Rows) -> dict[int, float]:
         fitted = _grow(workspace, tuning, trials)
         exponents = _commit(workspace, trials, fitted)
     others = set(range(target)).difference(exponents)
-    if others:
+    if others and target <= _LINKED_FEATURES:
         # Last in the order, the target is a candidate parent of none of them.
         order = [v for v in association_order(workspace) if v != target]
         deepen(workspace, [*order, target], [v for v in order if v in others])

@@ -1,7 +1,7 @@
 """Tune a classifier's stored tables for the likelihood of the class."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ...tables import (
     round_to_base,
     smooth_conditionals,
 )
+from ..settings import Variables
 from ..storing import Draft
 from .evidence import Evidence
 from .sums import Floats
@@ -22,14 +23,37 @@ _SMALLEST_DIVISOR = 0.15
 _LARGEST_TILT = 1.0
 
 
+class Refinement(NamedTuple):
+    """A table's exponent, and a factor to tilt each of its counts, if that pays."""
+
+    exponent: int
+    factors: Floats | None
+
+
+def refined(
+    drafts: Sequence[Draft],
+    marginals: Sequence[Marginal],
+    refinements: Mapping[Variables, Refinement],
+    tilted: bool,
+) -> list[Marginal]:
+    """Give marginals their exponents, which takes no more bits, and perhaps tilts."""
+    results = list(marginals)
+    for at, (draft, marginal) in enumerate(zip(drafts, marginals, strict=True)):
+        if draft.variables in refinements:
+            exponent, factors = refinements[draft.variables]
+            numerators = marginal.numerators
+            # A stream may have brought new states since.
+            if tilted and factors is not None and factors.shape == numerators.shape:
+                numerators = round_to_base(draft.counts * factors, draft.base)
+            smoothing = (*marginal.smoothing[:-1], exponent)
+            results[at] = Marginal(marginal.variables, numerators, smoothing)
+    return results
+
+
 def refine(
     rows: Rows, drafts: Sequence[Draft], marginals: Sequence[Marginal]
-) -> tuple[list[Marginal], list[Marginal], float]:
-    """Return the marginals with refitted exponents, and then with tilted cells too.
-
-    Only the second list may take more bits than `marginals` do. Last comes the loss
-    that it saves, which rounding to a low base can make negative.
-    """
+) -> tuple[dict[Variables, Refinement], float]:
+    """Tune the tables that hold the target. Also return the loss that tilts save."""
     places = [at for at, draft in enumerate(drafts) if draft.exponent is not None]
     families = [drafts[at].variables for at in places]
     counts = [drafts[at].counts / rows.unit for at in places]
@@ -51,32 +75,35 @@ def refine(
     )
     exponents = EXPONENTS[codes]
 
-    tempered, tilted = list(marginals), list(marginals)
-    for at, code, table in zip(
-        places, codes, _tilted(evidence, exponents, counts), strict=True
-    ):
-        marginal = marginals[at]
-        tempered[at] = replace(marginal, smoothing=(*marginal.smoothing[:-1], code))
-        tilted[at] = replace(
-            tempered[at], numerators=round_to_base(table, marginal.base)
+    found = dict(
+        zip(
+            families,
+            map(Refinement, codes, _factors(evidence, exponents, counts)),
+            strict=True,
         )
-    before, after = (
-        evidence_of(m, None).loss_and_slopes(exponents)[0] for m in (tempered, tilted)
     )
-    return tempered, tilted, before - after
+    before, after = (
+        evidence_of(refined(drafts, marginals, found, tilted), None).loss_and_slopes(
+            exponents
+        )[0]
+        for tilted in (False, True)
+    )
+    if after >= before:  # Rounding to a low base can undo the tilts.
+        return {f: Refinement(code, None) for f, (code, _) in found.items()}, 0.0
+    return found, before - after
 
 
-def _tilted(
+def _factors(
     evidence: Evidence, exponents: Floats, counts: Sequence[Floats]
 ) -> list[Floats]:
-    """Move counts between a feature's states, as far as that lowers the loss."""
+    """Return factors that move counts between a feature's states to lower the loss."""
     cells = evidence.flatten(counts)
     tilts = evidence.fit_tilts(exponents, cells)
     change = evidence.logits(exponents, tilts).terms - evidence.logits(exponents).terms
     # The exponent will scale whatever is done to the counts.
     change /= np.maximum(exponents, _SMALLEST_DIVISOR).repeat([c.size for c in counts])
-    shares = cells * np.exp(change.clip(-_LARGEST_TILT, _LARGEST_TILT))
-    shares *= evidence.context_totals(cells) / evidence.context_totals(shares).clip(
-        1e-9
+    factors = np.exp(change.clip(-_LARGEST_TILT, _LARGEST_TILT))
+    before, after = (
+        evidence.context_totals(c) + 1e-9 for c in (cells, cells * factors)
     )
-    return evidence.unflatten(shares)
+    return evidence.unflatten(factors * before / after)
