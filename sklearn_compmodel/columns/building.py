@@ -13,7 +13,7 @@ from sklearn_compmodel._optional import require
 from sklearn_compmodel.columns.cells import Cells, look_up
 from sklearn_compmodel.columns.labels import labels_of, object_array
 from sklearn_compmodel.columns.series import read_pandas
-from sklearn_compmodel.columns.table import Layout, Table
+from sklearn_compmodel.columns.table import TEXT_OBJECTS, Layout, Table
 
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
@@ -114,6 +114,9 @@ def _pandas_series(cells: Cells, name: str) -> Any:
             return pandas.Series(_numpy_column(cells, "object"), dtype=name)
         levels = pandas.Index(values.tolist(), tupleize_cols=False)
         return pandas.Series(pandas.Categorical.from_codes(ids, levels, cells.ordered))
+    if name == TEXT_OBJECTS:
+        texts = object_array(_distinct(values, as_text=True))
+        return pandas.Series(look_up(texts, ids, None), dtype=object)
     if name.endswith("[pyarrow]"):
         array = _arrow_array(cells, name.removesuffix("[pyarrow]"))
         return pandas.Series(pandas.arrays.ArrowExtensionArray(array))

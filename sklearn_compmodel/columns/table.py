@@ -17,6 +17,7 @@ from sklearn_compmodel.columns.labels import EXACT_FLOATS
 from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
 from sklearn_compmodel.columns.settings import MAX_COLUMNS
 
+TEXT_OBJECTS = "object[str]"
 KINDS = ("numpy", "sparse", "pandas", "polars", "pyarrow")
 
 _BLOCK_CELLS = 2**22
@@ -156,7 +157,8 @@ class _PandasTable(Table):
     def layout(self) -> Layout:
         names = {dtype: str(dtype) for dtype in self._dtypes if dtype.kind != "O"}
         dtypes = tuple(
-            dtype.name if dtype.kind == "O" else names[dtype] for dtype in self._dtypes
+            _object_dtype_name(array) if dtype.kind == "O" else names[dtype]
+            for dtype, array in zip(self._dtypes, self._arrays, strict=True)
         )
         headers = tuple(self._headers())
         return Layout("pandas", dtypes, None if headers == self.names else headers)
@@ -166,6 +168,13 @@ class _PandasTable(Table):
 
     def _slice(self, start: int, stop: int) -> Any:
         return self.data.iloc[start:stop]
+
+
+def _object_dtype_name(array: Any) -> str:
+    """Tell objects that are all text from others, so that they come back as text."""
+    infer_dtype = libraries.get_pandas().api.types.infer_dtype
+    is_text = array.dtype.name == "object" and infer_dtype(array.to_numpy()) == "string"
+    return TEXT_OBJECTS if is_text else array.dtype.name
 
 
 class _PolarsTable(Table):

@@ -75,6 +75,7 @@ def test_words_among_numbers_come_back_as_text(convert):
 def test_dates_that_came_as_text_come_back_as_text():
     days = np.arange(300).astype("M8[D]").astype(str)
     assert set(redraw(frame(days))["a"]) <= set(days)
+    assert set(redraw(frame(days).astype(object))["a"]) <= set(days)
 
 
 @pytest.mark.parametrize("kind", KINDS)
