@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sklearn_compmodel.columns.labels import EXACT_FLOATS, number_array, plain_label
+from .labels import EXACT_FLOATS, number_array, plain_label
 
 SCALES = ("integer", "real", "date", "duration")
 

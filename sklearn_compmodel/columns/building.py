@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklearn_compmodel._optional import require
-from sklearn_compmodel.columns.cells import Cells, look_up
-from sklearn_compmodel.columns.labels import labels_of, object_array
-from sklearn_compmodel.columns.series import read_pandas
-from sklearn_compmodel.columns.table import TEXT_OBJECTS, Layout, Table
+from .._optional import require
+from .cells import Cells, look_up
+from .labels import labels_of, object_array
+from .series import read_pandas
+from .table import TEXT_OBJECTS, Layout, Table
 
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_compmodel.columns.labels import EXACT_FLOATS, object_array, plain_label
+from .labels import EXACT_FLOATS, object_array, plain_label
 
 _SHORT_RANGE = 1024
 _NUMBER_TYPES = {int, float, np.int64, np.float64, type(None)}

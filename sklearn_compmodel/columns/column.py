@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_compmodel.columns.bins import Bins, measure
-from sklearn_compmodel.columns.cells import Cells, look_up, read_objects
-from sklearn_compmodel.columns.labels import (
+from ..domain import GAP, UNSEEN, Variable
+from .bins import Bins, measure
+from .cells import Cells, look_up, read_objects
+from .labels import (
     MISSING,
     OTHER,
     Special,
@@ -26,7 +27,6 @@ from sklearn_compmodel.columns.labels import (
     parse_date,
     parse_number,
 )
-from sklearn_compmodel.domain import GAP, UNSEEN, Variable
 
 _DIGIT = re.compile(r"\d")
 _TIME_KINDS = {"date": "M", "duration": "m"}

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_compmodel.columns import cutting
-from sklearn_compmodel.columns.bins import Bins, measure, run_positions
-from sklearn_compmodel.columns.column import Column
-from sklearn_compmodel.columns.labels import (
+from . import cutting
+from .bins import Bins, measure, run_positions
+from .column import Column
+from .labels import (
     MISSING,
     OTHER,
     is_number,
     labels_of,
     sort_labels,
 )
-from sklearn_compmodel.columns.scales import split_scale, warn_if_formatted
-from sklearn_compmodel.columns.settings import DEFAULT_MAX_CATEGORIES, ColumnSettings
-from sklearn_compmodel.columns.tally import Tally, thin
+from .scales import split_scale, warn_if_formatted
+from .settings import DEFAULT_MAX_CATEGORIES, ColumnSettings
+from .tally import Tally, thin
 
 _FEW_INTEGERS = 10
 _IDENTIFIER_SHARE = 0.8

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_compmodel.columns import building
-from sklearn_compmodel.columns.cells import Cells
-from sklearn_compmodel.columns.column import Column, naming
-from sklearn_compmodel.columns.encoding import columns_of
-from sklearn_compmodel.columns.labels import labels_of, number_array, object_array
-from sklearn_compmodel.columns.table import Layout, read_table
-from sklearn_compmodel.domain import Domain
+from ..domain import Domain
+from . import building
+from .cells import Cells
+from .column import Column, naming
+from .encoding import columns_of
+from .labels import labels_of, number_array, object_array
+from .table import Layout, read_table
 
 
 def decode(

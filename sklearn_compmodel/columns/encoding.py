@@ -8,10 +8,10 @@ from typing import cast
 
 import numpy as np
 
-from sklearn_compmodel.columns.column import Column, code_dtype, naming
-from sklearn_compmodel.columns.settings import MAX_CELLS
-from sklearn_compmodel.columns.table import Table
-from sklearn_compmodel.domain import UNSEEN, Domain
+from ..domain import UNSEEN, Domain
+from .column import Column, code_dtype, naming
+from .settings import MAX_CELLS
+from .table import Table
 
 N_SMALL_INTEGERS = 32
 """Arrays of the integers below this are coded many columns at a time."""

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_compmodel.columns.bins import measure
-from sklearn_compmodel.columns.column import Column, naming
-from sklearn_compmodel.columns.cutting import FEW_VALUES
-from sklearn_compmodel.columns.deciding import (
+from ..domain import UNSEEN, Domain
+from .bins import measure
+from .column import Column, naming
+from .cutting import FEW_VALUES
+from .deciding import (
     bins_of,
     decide,
     is_common,
     scale_of,
     stand_in_for,
 )
-from sklearn_compmodel.columns.encoding import columns_of
-from sklearn_compmodel.columns.labels import (
+from .encoding import columns_of
+from .labels import (
     MISSING,
     OTHER,
     is_number,
@@ -27,12 +28,11 @@ from sklearn_compmodel.columns.labels import (
     object_array,
     sort_labels,
 )
-from sklearn_compmodel.columns.settings import ColumnSettings
-from sklearn_compmodel.columns.table import Table
-from sklearn_compmodel.columns.tally import Tally, tally_cells
-from sklearn_compmodel.columns.target import decide_target, read_target, with_classes
-from sklearn_compmodel.columns.weights import Weights, positive_rows
-from sklearn_compmodel.domain import UNSEEN, Domain
+from .settings import ColumnSettings
+from .table import Table
+from .tally import Tally, tally_cells
+from .target import decide_target, read_target, with_classes
+from .weights import Weights, positive_rows
 
 
 def extend_domain(

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_compmodel.columns.cells import Cells
-from sklearn_compmodel.columns.column import Column, code_dtype, naming
-from sklearn_compmodel.columns.cutting import has_telling_cut
-from sklearn_compmodel.columns.deciding import cut_by_class, decide, keeps_values
-from sklearn_compmodel.columns.encoding import (
+from ..domain import Domain
+from .cells import Cells
+from .column import Column, code_dtype, naming
+from .cutting import has_telling_cut
+from .deciding import cut_by_class, decide, keeps_values
+from .encoding import (
     N_SMALL_INTEGERS,
     empty_codes,
     small_integers,
 )
-from sklearn_compmodel.columns.settings import ColumnSettings
-from sklearn_compmodel.columns.table import Layout, Table
-from sklearn_compmodel.columns.tally import tally_cells
-from sklearn_compmodel.columns.target import decide_target, read_target, with_classes
-from sklearn_compmodel.columns.weights import Weights, positive_rows
-from sklearn_compmodel.domain import Domain
+from .settings import ColumnSettings
+from .table import Layout, Table
+from .tally import tally_cells
+from .target import decide_target, read_target, with_classes
+from .weights import Weights, positive_rows
 
 _N_STRETCHES = 16
 

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_compmodel.columns.column import naming
-from sklearn_compmodel.columns.deciding import cut_by_class, decide
-from sklearn_compmodel.columns.encoding import columns_of
-from sklearn_compmodel.columns.fitting import count_slices
-from sklearn_compmodel.columns.settings import ColumnSettings
-from sklearn_compmodel.columns.table import Table
-from sklearn_compmodel.columns.tally import Tally, merge_tallies, tally_cells, thin
-from sklearn_compmodel.columns.target import decide_target, encode_target, read_target
-from sklearn_compmodel.columns.weights import Weights, positive_rows
-from sklearn_compmodel.domain import Domain
+from ..domain import Domain
+from .column import naming
+from .deciding import cut_by_class, decide
+from .encoding import columns_of
+from .fitting import count_slices
+from .settings import ColumnSettings
+from .table import Table
+from .tally import Tally, merge_tallies, tally_cells, thin
+from .target import decide_target, encode_target, read_target
+from .weights import Weights, positive_rows
 
 
 class Summary(NamedTuple):

@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_compmodel.columns.cutting import FEW_VALUES
-from sklearn_compmodel.columns.labels import (
+from .cutting import FEW_VALUES
+from .labels import (
     NUMERAL,
     is_number,
     number_array,
     parse_date,
     parse_number,
 )
-from sklearn_compmodel.columns.tally import Tally
+from .tally import Tally
 
 _MAX_WORD_SHARE = 0.25
 _LONG_CODE = 5

@@ -13,14 +13,14 @@ from uuid import UUID
 import numpy as np
 from narwhals.dependencies import get_pandas
 
-from sklearn_compmodel._optional import require
-from sklearn_compmodel.columns.bins import SCALES, Bins
-from sklearn_compmodel.columns.column import Column
-from sklearn_compmodel.columns.encoding import columns_of
-from sklearn_compmodel.columns.labels import MISSING, OTHER, Special
-from sklearn_compmodel.columns.settings import MAX_COLUMNS, MAX_STATES
-from sklearn_compmodel.columns.table import KINDS, Layout
-from sklearn_compmodel.domain import Domain
+from .._optional import require
+from ..domain import Domain
+from .bins import SCALES, Bins
+from .column import Column
+from .encoding import columns_of
+from .labels import MISSING, OTHER, Special
+from .settings import MAX_COLUMNS, MAX_STATES
+from .table import KINDS, Layout
 
 
 def _pandas() -> Any:

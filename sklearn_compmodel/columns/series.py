@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import get_pandas, get_polars, get_pyarrow
 
-from sklearn_compmodel.columns.cells import (
+from .cells import (
     Cells,
     read_array,
     read_factorised,
     read_objects,
     with_gaps,
 )
-from sklearn_compmodel.columns.labels import labels_of, object_array
+from .labels import labels_of, object_array
 
 # Below this, a Python list costs less than the queries that polars would run.
 _SHORT_SERIES = 500

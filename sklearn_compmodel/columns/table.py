@@ -12,10 +12,10 @@ import numpy as np
 from narwhals import dependencies as libraries
 from scipy import sparse
 
-from sklearn_compmodel.columns.cells import Cells, read_array
-from sklearn_compmodel.columns.labels import EXACT_FLOATS
-from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
-from sklearn_compmodel.columns.settings import MAX_COLUMNS
+from .cells import Cells, read_array
+from .labels import EXACT_FLOATS
+from .series import read_arrow, read_pandas, read_polars
+from .settings import MAX_COLUMNS
 
 TEXT_OBJECTS = "object[str]"
 KINDS = ("numpy", "sparse", "pandas", "polars", "pyarrow")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_compmodel.columns.bins import measure
-from sklearn_compmodel.columns.cells import Cells, read_objects
-from sklearn_compmodel.columns.labels import labels_of, sort_labels
-from sklearn_compmodel.columns.weights import Weights
+from .bins import measure
+from .cells import Cells, read_objects
+from .labels import labels_of, sort_labels
+from .weights import Weights
 
 MAX_SLICES = 8192
 """Most ranges that the tally of a column of numbers keeps apart."""

@@ -9,15 +9,15 @@ from narwhals import dependencies as libraries
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from sklearn_compmodel.columns.cells import Cells, read_array
-from sklearn_compmodel.columns.column import Column, naming
-from sklearn_compmodel.columns.labels import labels_of, object_array, sort_labels
-from sklearn_compmodel.columns.series import read_arrow, read_pandas, read_polars
-from sklearn_compmodel.columns.settings import MAX_STATES
-from sklearn_compmodel.columns.table import as_array, read_table
-from sklearn_compmodel.columns.tally import Tally, merge_tallies, tally_cells
-from sklearn_compmodel.columns.weights import Weights
-from sklearn_compmodel.domain import Domain
+from ..domain import Domain
+from .cells import Cells, read_array
+from .column import Column, naming
+from .labels import labels_of, object_array, sort_labels
+from .series import read_arrow, read_pandas, read_polars
+from .settings import MAX_STATES
+from .table import as_array, read_table
+from .tally import Tally, merge_tallies, tally_cells
+from .weights import Weights
 
 
 class Target(NamedTuple):
