@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..counting.records import distinct_records
-from ..hashing import scramble
+from ..hashing import content_keys, scramble
 from .heap import reused_memory
 from .parts import Parts
 
@@ -17,7 +17,6 @@ from .parts import Parts
 SHARD_CELLS = 2**24
 # Most parts that one part sends records to. More would make the graph quadratic.
 _FAN_OUT = 32
-_ODD_MULTIPLIER = 0x2545F4914F6CDD1D
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +104,7 @@ def regroup(parts: Parts, n_cells: int | None = None) -> Parts:
 
 
 def _deal(records: Records, n_hands: int, salt: int) -> list[Records]:
-    keys = np.zeros(len(records.codes), np.int64)
-    for column in records.codes.T:
-        keys *= _ODD_MULTIPLIER
-        keys += column
-    hands = (scramble(keys.view(np.uint64), salt) % n_hands).astype(np.uint8)
+    hands = (scramble(content_keys(records.codes), salt) % n_hands).astype(np.uint8)
     return [records.take(np.flatnonzero(hands == hand)) for hand in range(n_hands)]
 
 
