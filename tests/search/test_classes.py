@@ -11,12 +11,12 @@ from sklearn_compmodel.tables import smooth_conditionals
 from tests.search.sources import learn_codes, share_a_marginal
 
 
-def classify(rule, n_features, n_rows=2000, **settings):
+def classify(rule, n_features, n_rows=2000, seed=0, **settings):
     """Learn a rule on binary features; return that with held-out log-probabilities."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     train, test = (
         np.column_stack(rule(rng.integers(0, 2, (n, n_features)), rng)).astype(np.int8)
-        for n in (n_rows, 5000)
+        for n in (n_rows, 2000)
     )
     target = train.shape[1] - 1
     learned, model = learn_codes(train, (2,) * (target + 1), target=target, **settings)
@@ -61,6 +61,26 @@ def test_an_exclusive_or_is_found_among_noise():
     learned, logs = classify(lambda X, rng: (X, X[:, 3] ^ X[:, 9]), 12, n_rows=300)
     assert share_a_marginal(learned, 3, 9, 12)
     assert logs.mean() > -0.02
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_features"), [(60, 2000), (200, 1500), (200, 100)]
+)
+def test_many_features_of_noise_give_no_confidence(n_rows, n_features):
+    # Now and then a lucky feature gets through, so the mean over samples counts.
+    runs = [
+        classify(lambda X, _: (X[:, 1:], X[:, 0]), n_features, n_rows, seed)[1]
+        for seed in range(4)
+    ]
+    assert np.mean(runs) > np.log(0.5) - 0.03
+
+
+def test_many_faint_features_add_up():
+    def rule(X, rng):
+        return noisy(X[:, [0] * 600], 0.45, rng), X[:, 0]
+
+    _, logs = classify(rule, 1, n_rows=300)
+    assert logs.mean() > -0.3
 
 
 def test_copies_of_a_feature_do_not_count_as_more_evidence():

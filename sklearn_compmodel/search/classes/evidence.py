@@ -22,6 +22,7 @@ _MEAN_PRECISION = 1.0
 USUAL_EXPONENT = 0.7
 _LEAST_TILT_PRECISION = 0.5
 _TILT_PRECISION_PER_NAT = 14.0
+_FREELY_TILTED = 24
 _TILT_STEPS = 15
 
 
@@ -98,20 +99,32 @@ class Evidence:
         slopes = gradient * self._ratio + own_gradient * self._own
         return loss, np.add.reduceat(slopes, self._starts)
 
-    def fit_exponents(self, start: Floats, n_steps: int) -> tuple[Floats, float]:
-        """Return better exponents, and the penalised loss that they reach."""
+    def fit_exponents(
+        self, start: Floats, groups: NDArray[np.integer], n_steps: int
+    ) -> tuple[Floats, float]:
+        """Return better exponents, and the penalised loss that they reach.
 
-        def objective(exponents: Floats) -> tuple[float, Floats]:
-            loss, slopes = self.loss_and_slopes(exponents)
-            mean = exponents.mean()
+        Tables with the same entry in `groups` share one exponent.
+        """
+        _, first, group, sizes = np.unique(
+            groups, return_index=True, return_inverse=True, return_counts=True
+        )
+        # A large group has the data to speak for itself, and takes shorter steps.
+        trust, scale = 1 / sizes, np.sqrt(sizes)
+
+        def objective(steps: Floats) -> tuple[float, Floats]:
+            exponents = steps / scale
+            loss, slopes = self.loss_and_slopes(exponents[group])
+            mean = np.average(exponents, weights=trust)
             spread, offset = exponents - mean, mean - USUAL_EXPONENT
-            loss += (
-                _SPREAD_PRECISION * (spread**2).sum() + _MEAN_PRECISION * offset**2
-            ) / 2
-            pull = _SPREAD_PRECISION * spread + _MEAN_PRECISION * offset / len(spread)
-            return loss, slopes + pull
+            pull = _SPREAD_PRECISION * trust * spread
+            loss += ((pull * spread).sum() + _MEAN_PRECISION * offset**2) / 2
+            pull += _MEAN_PRECISION * offset * trust / trust.sum()
+            return loss, (np.bincount(group, slopes) + pull) / scale
 
-        return _descend(objective, start, n_steps, Bounds(0, EXPONENTS[-1]))
+        bounds = Bounds(0, EXPONENTS[-1] * scale)
+        steps, loss = _descend(objective, start[first] * scale, n_steps, bounds)
+        return (steps / scale)[group], loss
 
     def fit_tilts(self, exponents: Floats, counts: Floats) -> Floats:
         """Return a change to each cell's log-probability that lowers the loss."""
@@ -120,15 +133,21 @@ class Evidence:
         # The noisier the classes, the less a cell's residuals are to be trusted.
         noise = before * self._rows.unit / self._rows.weight
         precision = _LEAST_TILT_PRECISION + _TILT_PRECISION_PER_NAT * noise
+        # Nor may many tables, or faint ones, add up to more freedom than a few have.
+        shares = np.minimum(exponents * exponents.sum() / (exponents**2).sum(), 1) ** 2
+        precision *= max(1, shares.sum() / _FREELY_TILTED) / shares.repeat(
+            self._lengths
+        )
         # An empty cell has no count to move.
         free = np.flatnonzero(counts)
+        precision = precision[free]
         scale = 1 / np.sqrt(precision - errors[free])
         tilts = np.zeros(len(counts))
 
         def objective(steps: Floats) -> tuple[float, Floats]:
             tilts[free] = moved = steps * scale
             loss, gradient, _ = self._loss(exponents, tilts)
-            loss += precision * (moved**2).sum() / 2
+            loss += (precision * moved**2).sum() / 2
             return loss, (gradient[free] + precision * moved) * scale
 
         tilts[free] = _descend(objective, np.zeros(len(free)), _TILT_STEPS)[0] * scale

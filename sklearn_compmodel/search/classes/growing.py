@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...counting import Rows, count_tables
 from ...tables import EXPONENTS, Conditional
@@ -28,6 +29,9 @@ _INTERACTING_FEATURES = 128
 # Links that cannot affect the class are not worth a search of more features than this.
 _LINKED_FEATURES = 2000
 _LINK_COST = 3.0
+_FEATURE_COST = 0.7
+# The group of features that are not clearly informative, and what it must gain to stay.
+_FAINT, _FAINT_COST = -1, 1.0
 _CELLS_PER_ROW = 2
 _FEWEST_CELLS, _MOST_CELLS = 2**8, 2**16
 
@@ -58,7 +62,7 @@ def plan_classifier(workspace: Workspace, tuning: Rows) -> dict[int, float]:
 
 
 def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
-    """Start a list of trials for each feature that may need the target, best first."""
+    """Start a list of trials for each feature that may have the target, best first."""
     graph = workspace.graph
     target = len(graph) - 1
     families = []
@@ -82,13 +86,17 @@ def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
     ]
     # Features with required links stay in front, so that those links point forward.
     trials.sort(key=lambda t: -np.inf if graph.neighbours[t.family[-1]] else -t.gain)
-    return [
-        [trial]
-        for rank, trial in enumerate(trials)
-        if rank < _INTERACTING_FEATURES
-        or trial.gain > 0
-        or graph.neighbours[trial.family[-1]]
-    ]
+    return [[trial] for trial in trials]
+
+
+def _stand_out(gains: Floats, n_tried: int) -> NDArray[np.bool_]:
+    """Mark the gains that chance is unlikely to have given, out of so many tries.
+
+    The more of them there are, the lower the bar, as in Benjamini and Hochberg's rule.
+    """
+    ranked = np.sort(gains)[::-1]
+    clear = ranked[ranked > np.log(n_tried / np.arange(1, len(gains) + 1))]
+    return gains >= clear.min(initial=np.inf)
 
 
 def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Floats:
@@ -103,10 +111,14 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
 
     current = [history[0] for history in trials]
     features = [trial.family[-1] for trial in current[:_INTERACTING_FEATURES]]
-    interactions = Interactions(workspace, tuning, features)
     evidence = evidence_of(current)
-    start = np.full(len(current), USUAL_EXPONENT / 2)
-    exponents, loss = evidence.fit_exponents(start, _FIRST_STEPS)
+    # Features that may be noise share an exponent, or each would fit its own luck.
+    gains = np.array([trial.gain for trial in current])
+    is_clear = _stand_out(gains - _FEATURE_COST, len(current))
+    interactions = Interactions(workspace, tuning, features, ~is_clear)
+    groups = np.where(is_clear, np.arange(len(current)), _FAINT)
+    start = np.where(is_clear, USUAL_EXPONENT / 2, EXPONENTS[0])
+    exponents, loss = evidence.fit_exponents(start, groups, _FIRST_STEPS)
     for _ in range(_ROUNDS):
         grown = _next_trials(
             workspace, interactions, evidence.logits(exponents), current
@@ -114,16 +126,18 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
         if not grown:
             break
         current = [grown.get(rank, trial) for rank, trial in enumerate(current)]
-        evidence = evidence_of(current)
-        start = exponents.copy()
-        start[list(grown)] = start[list(grown)].clip(USUAL_EXPONENT / 2)
-        refitted, new_loss = evidence.fit_exponents(start, _LATER_STEPS)
+        ranks, start, regrouped = list(grown), exponents.copy(), groups.copy()
+        start[ranks], regrouped[ranks] = start[ranks].clip(USUAL_EXPONENT / 2), ranks
+        deeper = evidence_of(current)
+        refitted, new_loss = deeper.fit_exponents(start, regrouped, _LATER_STEPS)
         if new_loss >= loss:
             break
-        exponents, loss = refitted, new_loss
+        evidence, exponents, groups, loss = deeper, refitted, regrouped, new_loss
         for rank, trial in grown.items():
             trials[rank].append(trial)
-    return exponents
+    without_faint = np.where(groups == _FAINT, 0, exponents)
+    kept, dropped = (evidence.loss_and_slopes(e)[0] for e in (exponents, without_faint))
+    return exponents if kept < dropped - _FAINT_COST else without_faint
 
 
 def _next_trials(
@@ -141,16 +155,15 @@ def _next_trials(
     ranks = np.flatnonzero(allowed.any(axis=1))
     if not len(ranks):
         return {}
-    gains = interactions.gains(logits, [families[rank] for rank in ranks]) - _LINK_COST
-    gains[~allowed[ranks]] = 0
+    gains = interactions.gains(logits, [families[rank] for rank in ranks])
+    gains[~allowed[ranks]] = -np.inf
+    best = gains.max(axis=1)
+    pays = _stand_out(best, allowed.sum()) & (best > _LINK_COST)
     links = [
-        (
-            rank,
-            (*families[rank][:-1], features[row.argmax()], features[rank]),
-            row.max(),
+        (rank, (*families[rank][:-1], features[other], features[rank]), gain)
+        for rank, other, gain in zip(
+            ranks[pays].tolist(), gains.argmax(axis=1)[pays], best[pays], strict=True
         )
-        for rank, row in zip(ranks.tolist(), gains, strict=True)
-        if row.max() > 0
     ]
     tables = count_tables(workspace.rows, [family for _, family, _ in links])
     before = [current[rank].smoothed for rank, _, _ in links]
@@ -173,8 +186,7 @@ def _commit(
     kept, steps = {}, []
     for history, exponent in zip(trials, exponents.tolist(), strict=True):
         child = history[0].family[-1]
-        helps = exponent > EXPONENTS[0] / 2 and history[-1].gain > 0
-        if helps or not grown.can_unlink(target, child):
+        if exponent > EXPONENTS[0] / 2 or not grown.can_unlink(target, child):
             kept[child] = exponent
             steps += [t for t in history if t.family != graph.family(child)]
     entries = workspace.ledger.price(

@@ -69,9 +69,11 @@ def refine(
         return Evidence(rows, log_prior, families, smoothed)
 
     evidence = evidence_of(marginals, counts)
-    start = EXPONENTS[[marginals[at].smoothing[-1] for at in places]]
+    # Each table's own exponent is known; what is left is to adapt them to rounding.
+    groups = np.array([marginals[at].smoothing[-1] for at in places])
+    start = EXPONENTS[groups]
     codes = list(
-        map(nearest_exponent, evidence.fit_exponents(start, _EXPONENT_STEPS)[0])
+        map(nearest_exponent, evidence.fit_exponents(start, groups, _EXPONENT_STEPS)[0])
     )
     exponents = EXPONENTS[codes]
 
