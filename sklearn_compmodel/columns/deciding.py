@@ -11,6 +11,7 @@ import numpy as np
 from . import cutting
 from .bins import Bins, measure, run_positions
 from .column import Column
+from .encoding import N_SMALL_INTEGERS
 from .labels import (
     MISSING,
     OTHER,
@@ -49,7 +50,9 @@ def decide(
     if measured is not None:
         points = measure(measured.values)
         scale = scale_of(measured.values, points)
-        if keeps_values(len(points), measured.weights.sum(), scale, settings, has_y):
+        n_rows = measured.weights.sum()
+        are_few = keeps_values(len(points), n_rows, scale, settings, has_y)
+        if are_few and not _are_one_offs(measured.rows, points, scale):
             words, ordered = tally, not len(words.values) and _all_numbers(tally)
         elif (
             scale == "integer"
@@ -101,6 +104,16 @@ def keeps_values(
         return n_values <= _FEW_INTEGERS or n_values**2 <= n_rows
     # Rounded measurements recur too, but new rows would bring new ones.
     return n_values**3 <= n_rows
+
+
+def _are_one_offs(rows: np.ndarray, points: np.ndarray, scale: str) -> bool:
+    """Tell amounts that are few only because most rows hold one value, such as 0."""
+    n_single = np.count_nonzero(rows < 2)
+    if 2 * n_single < len(rows) or 2 * rows.max() <= rows.sum() or len(rows) < 2:
+        return False
+    # Whole numbers that lie close together, or one or two strays, may be codes.
+    are_spread = n_single > 2 and np.ptp(points) >= N_SMALL_INTEGERS
+    return scale == "real" or bool(are_spread)
 
 
 def _keeps_gaps(tally: Tally, settings: ColumnSettings) -> bool:

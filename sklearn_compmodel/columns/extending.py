@@ -90,7 +90,8 @@ def _binned_if_many(column: Column, tally: Tally, settings: ColumnSettings) -> C
     old = number_array(list(column.labels))
     points = np.union1d(old, measure(tally.values))
     most = FEW_VALUES if isinstance(settings.n_bins, str) else settings.n_bins
-    if len(points) <= max(most, len(old)) or (np.diff(old) <= 0).any():
+    most = max(min(most, settings.max_categories), len(old))
+    if len(points) <= most or (np.diff(old) <= 0).any():
         return column
     weights = np.ones(len(points))
     weights[points.searchsorted(measure(tally.values))] = tally.weights
@@ -113,7 +114,7 @@ def _extend(column: Column, tally: Tally, most: int, keeps_gaps: bool) -> Column
         return column
     added = list(rows) if tally.declared else sort_labels(rows)
     stand_in = column.stand_in
-    if len(column.labels) + len(added) + (stand_in is not None) > most:
+    if added and len(column.labels) + len(added) + (stand_in is not None) > most:
         ranked = sorted(added, key=lambda label: -rows[label])
         room = max(0, most - 1 - len(column.labels))
         added = sort_labels(ranked[:room])

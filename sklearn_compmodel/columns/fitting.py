@@ -22,7 +22,7 @@ from .settings import ColumnSettings
 from .table import Layout, Table
 from .tally import tally_cells
 from .target import decide_target, read_target, with_classes
-from .weights import Weights, positive_rows
+from .weights import Weights, WeightTotals, positive_rows
 
 _N_STRETCHES = 16
 
@@ -34,6 +34,7 @@ class Fitted(NamedTuple):
     codes: np.ndarray
     weights: Weights
     layout: Layout
+    totals: WeightTotals | None = None
 
 
 def fit_columns(

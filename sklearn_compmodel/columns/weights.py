@@ -39,6 +39,11 @@ class WeightTotals(NamedTuple):
     n_fractional: int
     total: Fraction
 
+    @property
+    def row_weight(self) -> float:
+        """The weight, as the user gave it, that counts as one row."""
+        return float(self.total / self.n_positive) if self.n_fractional else 1.0
+
 
 def read_weights(sample_weight: Any, n_rows: int) -> Weights:
     """Check ``sample_weight`` and turn it into fixed point.
@@ -91,6 +96,13 @@ def weight_totals(weights: np.ndarray) -> WeightTotals:
     )
 
 
+def totals_of(sample_weight: Any, n_rows: int) -> WeightTotals:
+    """Return the totals of a user's weights, which may be None."""
+    if sample_weight is None:
+        return WeightTotals(n_rows, 0, Fraction(n_rows))
+    return weight_totals(check_weights(sample_weight, n_rows))
+
+
 def merge_weight_totals(parts: Iterable[WeightTotals]) -> WeightTotals:
     """Add the totals of all partitions, and check that they can be used."""
     positive, fractional, sums = zip(*parts, strict=True)
@@ -109,8 +121,7 @@ def scale_weights(weights: np.ndarray, totals: WeightTotals) -> Weights:
     """Turn checked weights into fixed point, given the totals over all rows."""
     if not totals.n_fractional:
         return Weights(weights.astype(np.int64))
-    mean = float(totals.total / totals.n_positive)
-    scaled = np.rint(weights / mean * RELATIVE_UNIT).astype(np.int64)
+    scaled = np.rint(weights / totals.row_weight * RELATIVE_UNIT).astype(np.int64)
     return Weights(np.maximum(scaled, weights > 0), RELATIVE_UNIT)
 
 

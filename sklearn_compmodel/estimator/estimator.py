@@ -178,7 +178,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X, y, sample_weight
-            As in `fit`. Relative weights are rescaled within each batch.
+            As in `fit`. Weights are on one scale across all batches.
         classes : array-like, default=None
             Labels to admit as classes even if no row has had them yet. Ignored
             without y.

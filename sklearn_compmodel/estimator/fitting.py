@@ -1,12 +1,14 @@
 """The stages of a fit: input to rows, rows to marginals, marginals to fitted state."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import columns, search
+from ..columns.weights import WeightTotals, totals_of
 from ..counting import LocalRows, Rows
 from ..domain import Domain
 from ..exceptions import BudgetWarning
@@ -25,6 +27,7 @@ class Training(NamedTuple):
     rows: Rows
     supervised: bool
     has_feature_names: bool
+    totals: WeightTotals | None = None
 
 
 def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
@@ -34,7 +37,7 @@ def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     training = read_training(estimator, X, y, sample_weight)
     settings = search_settings(estimator, training.domain, training.supervised)
     stream = learn_stream(training.rows, settings, progress)
-    conclude(estimator, training, stream, progress)
+    conclude(estimator, training, replace(stream, totals=training.totals), progress)
 
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
@@ -56,7 +59,8 @@ def fit_columns(
     settings = column_settings(estimator)
     table = columns.read_table(X)
     weights = columns.read_weights(sample_weight, table.n_rows)
-    return columns.fit_columns(table, y, weights, settings, classes=classes)
+    fitted = columns.fit_columns(table, y, weights, settings, classes=classes)
+    return fitted._replace(totals=totals_of(sample_weight, table.n_rows))
 
 
 def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Training:
@@ -69,7 +73,9 @@ def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Train
         fitted.weights.unit,
         n_threads(estimator),
     )
-    return Training(fitted.domain, fitted.layout, rows, y is not None, has_names)
+    return Training(
+        fitted.domain, fitted.layout, rows, y is not None, has_names, fitted.totals
+    )
 
 
 def header_of(X: Any) -> Any:

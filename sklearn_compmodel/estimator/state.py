@@ -10,9 +10,15 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .. import columns
+from ..columns.weights import WeightTotals
 from ..model import CompositionalModel
 from ..search import Learned, Settings, Step
 from .tally import RecordTally
+
+_NOT_FITTED = (
+    "This %(name)s instance is not fitted yet, or only wraps the model. Call 'fit' "
+    "first, or pass the fitted step itself: pipeline[-1] or search.best_estimator_."
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Stream:
 
     `unit` is the count that stands for one row in the tables of `learned`.
     `fit` keeps no tally, so after it the tally holds only the later batches.
+    `totals` are those of the weights as given; a fit on Dask leaves none.
     """
 
     learned: Learned
@@ -28,6 +35,7 @@ class Stream:
     unit: int
     has_gaps: NDArray[np.bool_]
     tally: RecordTally | None = None
+    totals: WeightTotals | None = None
 
 
 @dataclass(frozen=True)
@@ -95,5 +103,5 @@ def install(estimator: BaseEstimator, state: FittedState) -> None:
 
 def fitted_state(estimator: BaseEstimator) -> FittedState:
     """Return the estimator's state, or raise `NotFittedError`."""
-    check_is_fitted(estimator, "_state")
+    check_is_fitted(estimator, "_state", msg=_NOT_FITTED)
     return estimator._state

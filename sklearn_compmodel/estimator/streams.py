@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import coding, columns, search
-from ..columns.weights import MAX_TOTAL_WEIGHT, positive_rows
+from ..columns.weights import (
+    MAX_TOTAL_WEIGHT,
+    RELATIVE_UNIT,
+    WeightTotals,
+    merge_weight_totals,
+    positive_rows,
+    totals_of,
+)
 from ..counting import Rows, count_tables
 from ..domain import Domain
 from ..model import CompositionalModel
@@ -35,7 +42,9 @@ def fit_batch(estimator: Any, X: Any, y: Any, classes: Any, sample_weight: Any) 
         training = as_training(estimator, X, y, batch)
         settings = search_settings(estimator, batch.domain, training.supervised)
         stream = _started(batch, training.rows, settings, progress)
-        stream = replace(stream, tally=_tallied(None, batch))
+        stream = replace(
+            stream, tally=_tallied(None, batch, batch.totals), totals=batch.totals
+        )
     else:
         stream = _stream_of(state, y)
         batch, moves = _extend_columns(estimator, X, y, classes, sample_weight)
@@ -112,7 +121,8 @@ def _extend_columns(
     if y is not None:
         codes = with_target(codes, columns.encode_target(y, domain))
     rows, weights = positive_rows(weights)
-    return columns.Fitted(domain, codes.T[:, rows].T, weights, state.layout), moves
+    codes, totals = codes.T[:, rows].T, totals_of(sample_weight, table.n_rows)
+    return columns.Fitted(domain, codes, weights, state.layout, totals), moves
 
 
 def _widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
@@ -146,16 +156,27 @@ def _advanced(
 ) -> Stream:
     """Add the batch, and apply precision and the budget for all rows seen."""
     learned = stream.learned
-    tally = _tallied(stream.tally, batch)
+    tally, earlier_bits = stream.tally, learned.data_bits
+    before, now = stream.totals, batch.totals
+    totals = before and now and merge_weight_totals([before, now])
+    old_share, new_share, unit = 1.0, 1.0, stream.unit
+    if before and now and totals and totals.n_fractional:
+        # Relative weights compare across batches, so all rows share one scale.
+        old_share = before.row_weight / totals.row_weight
+        new_share = now.row_weight / totals.row_weight
+        unit = lcm(unit, RELATIVE_UNIT)
+        if not before.n_fractional and before.total > before.n_positive:
+            tally, earlier_bits = None, 0  # The earlier weights were no repeats.
+    tally = _tallied(tally, batch, totals or now)
     has_gaps = stream.has_gaps | rows.has_gaps
     symbols = (rows.sizes + has_gaps).tolist()
     # More rows never take fewer bits, so both are lower bounds for all rows seen.
-    data_bits = max(
-        learned.data_bits, coding.data_bits(symbols, *tally.multiplicities())
-    )
+    data_bits = max(earlier_bits, coding.data_bits(symbols, *tally.multiplicities()))
     added, added_unit = _count_batch(stream, batch.domain, rows, settings)
-    unit = lcm(stream.unit, added_unit)
-    n_rows = learned.counts[0].sum() / stream.unit + rows.weight / rows.unit
+    unit = lcm(unit, added_unit)
+    old_share *= unit // stream.unit
+    new_share *= unit // added_unit
+    n_rows = (old_share * learned.counts[0].sum() + new_share * added[0].sum()) / unit
     if n_rows * unit > MAX_TOTAL_WEIGHT:
         raise ValueError(
             f"This batch would bring the stream to {n_rows:.3g} rows, past the "
@@ -163,11 +184,11 @@ def _advanced(
             "sample_weight down."
         )
     counts = [
-        old * (unit // stream.unit) + new * (unit // added_unit)
+        np.rint(old * old_share + new * new_share).astype(np.int64)
         for old, new in zip(learned.counts, added, strict=True)
     ]
     learned = search.refit(learned, counts, unit, data_bits, settings)
-    return Stream(learned, settings, unit, has_gaps, tally)
+    return Stream(learned, settings, unit, has_gaps, tally, totals)
 
 
 def _count_batch(
@@ -184,8 +205,10 @@ def _count_batch(
     return expected_counts(rows, model, learned.counted)
 
 
-def _tallied(tally: RecordTally | None, batch: columns.Fitted) -> RecordTally:
+def _tallied(
+    tally: RecordTally | None, batch: columns.Fitted, totals: WeightTotals | None
+) -> RecordTally:
     tally = tally or RecordTally.empty(batch.domain.sizes)
-    values, unit = batch.weights
-    # Only whole-number weights are repeats.
-    return tally.add(batch.codes, 1 if values is None or unit != 1 else values)
+    values = batch.weights.values
+    are_repeats = values is not None and not (totals and totals.n_fractional)
+    return tally.add(batch.codes, values if are_repeats else 1)

@@ -158,3 +158,15 @@ def test_serial_numbers_are_an_identifier_but_measurements_are_not(n_rows):
     for spread in (0.3, 1, 3, 30, 3000):
         measured = rng.normal(10**7, spread * n_rows, n_rows).round()
         assert beside_a_flag(measured).n_bins >= 3
+
+
+@pytest.mark.parametrize("amounts", [[0.4], [0.3, 0.4, 0.9], [310, 420, 990]])
+def test_a_few_amounts_among_zeros_are_binned(amounts):
+    found = column([0] * 1000 + amounts)
+    assert found.state_of(0) == 0
+    assert found.state_of(amounts[-1] * 2) == len(amounts)
+
+
+@pytest.mark.parametrize("codes", [[1, 2, 5], [98, 99], [0.5] * 3 + [1.5] * 2])
+def test_a_few_codes_among_zeros_are_kept(codes):
+    assert column([0] * 1000 + codes).labels == (0, *sorted(set(codes)))

@@ -44,6 +44,9 @@ def test_new_levels_follow_the_declared_order():
 def test_values_past_the_cap_are_pooled():
     domain, _ = extend(fit(frame([*"ab"])).domain, [*"cddef"], max_categories=4)
     assert domain[0].states == ("a", "b", "d", OTHER)
+    full, _ = extend(fit(frame([*"ab"])).domain, ["c"], max_categories=2)
+    wider, _ = extend(full, ["a", None], max_categories=2)
+    assert wider[0].states == ("a", "b", OTHER, MISSING)
 
 
 def test_bins_stay_and_gaps_are_admitted():

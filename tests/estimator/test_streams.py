@@ -83,12 +83,12 @@ def test_classes_are_admitted_before_their_rows():
     assert 0 < estimator.predict_proba(X)[:, [0, -1]].mean() < 0.01
 
 
-def test_relative_weights_mix_with_counts():
+def test_one_fractional_batch_makes_all_weights_relative_as_in_one_fit():
     estimator = CompositionalModelEstimator(max_bits_ratio=np.inf)
     estimator.partial_fit([["a"], ["b"]], sample_weight=[900, 100])
     estimator.partial_fit([["a"], ["b"]] * 500, sample_weight=[0.1, 0.3] * 500)
-    assert estimator.n_samples_seen_ == 2000
-    assert_allclose(np.exp(estimator.score_samples([["a"]])), 1150 / 2000, atol=1e-3)
+    assert estimator.n_samples_seen_ == 1002
+    assert_allclose(np.exp(estimator.score_samples([["a"]])), 950 / 1200, atol=1e-3)
 
 
 @pytest.mark.parametrize("first_gap", [0, 600])
@@ -137,8 +137,8 @@ def test_a_table_that_would_swell_is_refused():
 def test_counts_never_overflow():
     X = [["a"], ["b"]]
     estimator = CompositionalModelEstimator().partial_fit(X, sample_weight=2**50)
-    with pytest.raises(ValueError, match="count exactly"):
-        estimator.partial_fit(X, sample_weight=[0.2, 0.3])
+    with pytest.raises(ValueError, match="past the limit of 2"):
+        estimator.partial_fit(X, sample_weight=2**51)
     assert estimator.partial_fit(X, sample_weight=2**40).bases_ == (2**51 + 2**41,)
 
 
@@ -189,3 +189,24 @@ def test_a_stream_that_starts_with_one_class_still_learns(first):
     stream.partial_fit(X[first:], y[first:])
     assert stream.model_bits_ < stream.data_bits_
     assert np.mean(stream.predict(X) == y) > 0.9
+
+
+@pytest.mark.parametrize(
+    "weights", [(3.3, 0.4, 0.9), (50, 20.5, 7), (1, 0.25, 2), (1e-6, 3e-5, 2e-6)]
+)
+@pytest.mark.parametrize("start", ["fit", "partial_fit"])
+def test_relative_weights_compare_across_batches(weights, start):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.repeat(range(3), 300), rng.integers(3, size=(900, 2))]
+    weights = np.repeat(weights, 300)
+    cover = [(0, 1), (1, 2)]
+    whole = CompositionalModelEstimator(cover=cover).fit(X, sample_weight=weights)
+    stream = CompositionalModelEstimator(cover=cover)
+    getattr(stream, start)(X[:300], sample_weight=weights[:300])
+    for rows in (slice(300, 600), slice(600, 900)):
+        stream.partial_fit(X[rows], sample_weight=weights[rows])
+    assert stream.n_samples_seen_ == 900
+    assert stream.model_bits_ < stream.data_bits_ <= whole.data_bits_
+    np.testing.assert_allclose(
+        *(np.exp(each.score_samples(X)) for each in (stream, whole)), atol=2e-3
+    )
