@@ -64,7 +64,7 @@ def test_an_exclusive_or_is_found_among_noise():
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_features"), [(60, 2000), (200, 1500), (200, 100)]
+    ("n_rows", "n_features"), [(60, 2000), (200, 1500), (200, 100), (1000, 300)]
 )
 def test_many_features_of_noise_give_no_confidence(n_rows, n_features):
     # Now and then a lucky feature gets through, so the mean over samples counts.
@@ -72,7 +72,7 @@ def test_many_features_of_noise_give_no_confidence(n_rows, n_features):
         classify(lambda X, _: (X[:, 1:], X[:, 0]), n_features, n_rows, seed)[1]
         for seed in range(4)
     ]
-    assert np.mean(runs) > np.log(0.5) - 0.03
+    assert np.mean(runs) > np.log(0.5) - 0.02
 
 
 def test_many_faint_features_add_up():

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
+from scipy.special import entr
 
 from ...counting import Rows
 from ...counting.block import CellNumbering
@@ -23,6 +24,7 @@ USUAL_EXPONENT = 0.7
 _LEAST_TILT_PRECISION = 0.5
 _TILT_PRECISION_PER_NAT = 14.0
 _FREELY_TILTED = 24
+_CLEAR_SHARE = 0.1
 _TILT_STEPS = 15
 
 
@@ -133,6 +135,9 @@ class Evidence:
         # The noisier the classes, the less a cell's residuals are to be trusted.
         noise = before * self._rows.unit / self._rows.weight
         precision = _LEAST_TILT_PRECISION + _TILT_PRECISION_PER_NAT * noise
+        # Where the tables tell next to nothing, tilts would only fit noise.
+        explained = 1 - noise / entr(np.exp(self._log_prior)).sum()
+        precision /= np.clip(explained / _CLEAR_SHARE, 0.01, 1)
         # Nor may many tables, or faint ones, add up to more freedom than a few have.
         shares = np.minimum(exponents * exponents.sum() / (exponents**2).sum(), 1) ** 2
         precision *= max(1, shares.sum() / _FREELY_TILTED) / shares.repeat(

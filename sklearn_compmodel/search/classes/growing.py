@@ -120,9 +120,8 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
     start = np.where(is_clear, USUAL_EXPONENT / 2, EXPONENTS[0])
     exponents, loss = evidence.fit_exponents(start, groups, _FIRST_STEPS)
     for _ in range(_ROUNDS):
-        grown = _next_trials(
-            workspace, interactions, evidence.logits(exponents), current
-        )
+        logits, is_faint = evidence.logits(exponents), groups == _FAINT
+        grown = _next_trials(workspace, interactions, logits, current, is_faint)
         if not grown:
             break
         current = [grown.get(rank, trial) for rank, trial in enumerate(current)]
@@ -145,6 +144,7 @@ def _next_trials(
     interactions: Interactions,
     logits: Logits,
     current: Sequence[_Trial],
+    is_faint: NDArray[np.bool_],
 ) -> dict[int, _Trial]:
     """Give families their most promising parent among the better features."""
     families = [trial.family for trial in current[:_INTERACTING_FEATURES]]
@@ -157,12 +157,15 @@ def _next_trials(
         return {}
     gains = interactions.gains(logits, [families[rank] for rank in ranks])
     gains[~allowed[ranks]] = -np.inf
-    best = gains.max(axis=1)
-    pays = _stand_out(best, allowed.sum()) & (best > _LINK_COST)
+    best, others = gains.max(axis=1), gains.argmax(axis=1)
+    # A gain adds up all states of the new parent, though the rest imply the last. That
+    # is too generous for the many pairs of features that may both be noise.
+    shares = 1 - (is_faint[ranks] & is_faint[others]) / graph.sizes[features][others]
+    pays = _stand_out(best * shares, allowed.sum()) & (best > _LINK_COST)
     links = [
         (rank, (*families[rank][:-1], features[other], features[rank]), gain)
         for rank, other, gain in zip(
-            ranks[pays].tolist(), gains.argmax(axis=1)[pays], best[pays], strict=True
+            ranks[pays].tolist(), others[pays], best[pays], strict=True
         )
     ]
     tables = count_tables(workspace.rows, [family for _, family, _ in links])
