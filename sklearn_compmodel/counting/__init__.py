@@ -4,6 +4,7 @@ from .block import Block, Indicators
 from .kernels import (
     count_extensions,
     count_pairs,
+    count_states,
     count_tables,
     group_sums,
     summing_matrix,
@@ -17,6 +18,7 @@ __all__ = [
     "Rows",
     "count_extensions",
     "count_pairs",
+    "count_states",
     "count_tables",
     "group_sums",
     "summing_matrix",

@@ -35,6 +35,11 @@ class Indicators:
     def __len__(self) -> int:
         return len(self.variables)
 
+    @cached_property
+    def keys(self) -> NDArray[np.int64]:
+        """A number for each column, equal for the same state of the same variable."""
+        return self.variables.astype(np.int64) << 32 | self.states
+
 
 class CellNumbering:
     """Numbers the cells of many tables consecutively, each table in C order."""

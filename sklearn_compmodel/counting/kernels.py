@@ -15,6 +15,9 @@ _ROW_OVERHEAD = 30
 _SKIPPING_OVERHEAD = 40
 # Leading columns are copied out in steps, so that several rounds share one copy.
 _SLICE_STEP = 128
+_FEW_TABLES = 6
+# A table of this size is counted as fast as a smaller one, or faster.
+_SMALL_TABLE = 256
 
 
 def summing_matrix(groups: NDArray[Any], n: int, dtype: DTypeLike = float) -> csc_array:
@@ -36,6 +39,24 @@ def count_tables(rows: Rows, tables: Sequence[Variables]) -> list[NDArray[np.int
     return numbering.split(rows.total(_count_cells, numbering))
 
 
+def count_states(rows: Rows) -> list[NDArray[np.int64]]:
+    """Return the table of each variable on its own, counting several in one table."""
+    groups: list[Variables] = []
+    n_cells = _SMALL_TABLE
+    for variable, size in enumerate(rows.sizes):
+        # Constants count as 2, since an array has a limit on its axes.
+        n_cells *= max(size, 2)
+        if n_cells > _SMALL_TABLE:
+            groups.append(())
+            n_cells = max(size, 2)
+        groups[-1] += (variable,)
+    return [
+        np.einsum(table, range(table.ndim), [axis])
+        for table in count_tables(rows, groups)
+        for axis in range(table.ndim)
+    ]
+
+
 def _count_cells(block: Block, numbering: CellNumbering) -> NDArray[np.int64]:
     counts = np.empty(numbering.offsets[-1], dtype=np.int64)
     weights = block.weights.astype(np.float64)
@@ -53,21 +74,18 @@ def count_extensions(
     n_columns: int,
     commonest: NDArray[np.intp],
     common_share: float,
-) -> tuple[list[NDArray[np.int64]], NDArray[np.signedinteger]]:
+) -> NDArray[np.signedinteger]:
     """Count the cells of every table, alone and against the first few indicators.
 
-    Returns the tables, and a (cells x 1 + n_columns) matrix that starts with their
-    cells one after another. `common_share` is about how many of the rows have the
-    `commonest` state in all of a table's variables. If they are many, they are
-    skipped, and their cell is found by subtraction.
+    The result is (cells x 1 + n_columns), with the tables one after another.
+    `common_share` is about how many of the rows have the `commonest` state in all of
+    a table's variables. If they are many, they are skipped, and their cell is found
+    by subtraction.
     """
     dtype = np.int32 if rows.weight < 2**30 else np.int64
     if common_share * (n_columns + _ROW_OVERHEAD) < _SKIPPING_OVERHEAD:
         numbering = CellNumbering(tables, rows.sizes)
-        counts = rows.total(
-            _count_extensions, numbering, columns, n_columns, None, dtype
-        )
-        return numbering.split(counts[:, 0].astype(np.int64)), counts
+        return rows.total(_count_extensions, numbering, columns, n_columns, None, dtype)
     numbering = CellNumbering([(), *tables], rows.sizes)
     skipped = (
         numbering.offsets[:-1] + numbering.strides @ commonest[numbering.variables]
@@ -79,7 +97,7 @@ def count_extensions(
     table_of_cell = np.repeat(np.arange(len(numbering)), np.diff(numbering.offsets))
     counted = group_sums(counts, table_of_cell, len(numbering))
     counts[skipped[1:]] = counted[0] - counted[1:]
-    return numbering.split(counts[:, 0].astype(np.int64))[1:], counts[1:]
+    return counts[1:]
 
 
 def _count_extensions(
@@ -100,7 +118,7 @@ def _count_extensions(
     counts = np.empty((numbering.offsets[-1], 1 + n_columns), dtype=result_dtype)
     for run, cells in block.cell_numbers(numbering):
         start, stop = numbering.offsets[[run.start, run.stop]]
-        entries = cells.T.ravel()
+        entries = _by_row(cells)
         if skipped is None:
             per_row = np.int32(len(cells))
             starts = np.arange(0, cells.size + 1, len(cells), dtype=np.int32)
@@ -109,7 +127,7 @@ def _count_extensions(
             per_row = counted.sum(axis=0, dtype=np.int32)
             starts = np.zeros(len(weights) + 1, dtype=np.int32)
             np.cumsum(per_row, out=starts[1:])
-            entries = entries.compress(counted.T.ravel())
+            entries = entries.compress(_by_row(counted))
         data = (
             np.ones(len(entries), dtype)
             if block.unweighted
@@ -120,6 +138,12 @@ def _count_extensions(
         )
         counts[start:stop] = (membership @ indicators)[:, : 1 + n_columns]
     return counts
+
+
+def _by_row(by_table: NDArray[Any]) -> NDArray[Any]:
+    # NumPy transposes along the short axis, which is slow if that is very short.
+    short = 1 < len(by_table) <= _FEW_TABLES
+    return (np.stack(list(by_table), axis=1) if short else by_table.T).ravel()
 
 
 def _first_indicators(

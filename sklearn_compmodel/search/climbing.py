@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
-from .ordering import strongest_first
+from .ordering import from_predecessors, starting_order
 from .settings import Variables
 from .workspace import Workspace
 
@@ -144,8 +144,7 @@ def _keeps_structure(graph: Graph, move: Move) -> bool:
 
 def _tree_moves(graph: Graph, gains: Floats) -> list[Move]:
     """Link each variable without parents to its best predecessor, best links first."""
-    rank = np.argsort(strongest_first(graph, enumerate(gains)))
-    earlier = np.where(rank < rank[:, None], gains, -np.inf)
+    earlier = from_predecessors(gains, starting_order(graph, gains))
     moves = [
         Move(float(earlier[child, other]), "add", other, child)
         for child, other in enumerate(earlier.argmax(axis=1).tolist())

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..counting import count_tables
 from ..tables import Conditional
 from .criteria import Floats
 from .ordering import linked_first, strongest_first
@@ -78,7 +77,7 @@ def deepen(
     max_cells = max(first_cells, deepening_cells(workspace))
     while screen is not None and conditionals:
         families = list(_promising(workspace, screen, conditionals, max_cells))
-        tables = count_tables(workspace.rows, families)
+        tables = workspace.extensions.tables(families)
         before = [conditionals[family[-1]] for family in families]
         after = workspace.extended(tables, before)
         steps = []

@@ -11,6 +11,9 @@ from .ledger import Counts
 from .settings import Variables
 from .workspace import WATCHED_STATES, Workspace, in_batches
 
+# So many counts are scored at a time, which keeps the work in the processor's cache.
+_SCORED_ENTRIES = 2**19
+
 
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
@@ -56,7 +59,7 @@ class Appraiser:
         counted = dict(
             zip(
                 closed,
-                count_tables(work.rows, [families[at] for at in closed]),
+                work.extensions.tables([families[at] for at in closed]),
                 strict=True,
             )
         )
@@ -91,15 +94,23 @@ class Appraiser:
             tables = [work.ledger.entries[v].counts for (v,) in families]
             counts = self._pair_counts()
         else:
-            tables, counts = work.count_extensions(
+            tables, counts = work.extensions.count(
                 families, self._columns, len(self._columns)
             )
+        scores, start = [], 0
+        entries = [table.size * counts.shape[1] for table in tables]
+        for batch in in_batches(tables, entries, _SCORED_ENTRIES):
+            part = counts[start : start + sum(table.size for table in batch)]
+            scores.append(self._scores(part, [table.shape for table in batch]))
+            start += len(part)
+        return tables, np.vstack(scores)
+
+    def _scores(self, counts: NDArray, shapes: Sequence[tuple[int, ...]]) -> Floats:
         rest = counts[:, :1] - self._by_variable(counts[:, 1:])
-        shapes = [table.shape for table in tables]
-        rest_scores, scores = work.criterion.family_scores(
-            [rest, counts[:, 1:]], shapes
+        of_rest, scores = self._workspace.criterion.family_scores(
+            [rest, counts], shapes
         )
-        return tables, rest_scores + self._by_variable(scores)
+        return of_rest + self._by_variable(scores[:, 1:])
 
     def _pair_counts(self) -> NDArray[np.int64]:
         """Extend every small variable at once, which one dense product does faster."""

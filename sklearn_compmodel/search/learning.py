@@ -7,7 +7,7 @@ from math import inf, prod
 import numpy as np
 
 from .. import coding
-from ..counting import Rows, count_tables
+from ..counting import Rows, count_states, count_tables
 from ..exceptions import UnacceptableModelError
 from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
@@ -85,7 +85,14 @@ def learn(
     base = _full_base(rows.weight, budget)
     ledger = Ledger(settings, rows.sizes, base, budget.limit, limit, on_step)
     families = [graph.family(child) for child in range(len(graph))]
-    ledger.open(families, count_tables(rows, families))
+    linked = iter(count_tables(rows, [f for f in families if len(f) > 1]))
+    ledger.open(
+        families,
+        [
+            next(linked) if len(family) > 1 else alone
+            for family, alone in zip(families, count_states(rows), strict=True)
+        ],
+    )
     workspace = Workspace(rows, criterion, graph, ledger)
     exponents, tuning = {}, None
     if settings.target is not None and settings.criterion == "predictive":

@@ -1,6 +1,6 @@
 """Order variables so that each follows the one that it depends on most."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
 
 import numpy as np
@@ -9,6 +9,9 @@ from .criteria import Floats
 from .graph import Graph
 
 _NEIGHBOURS = 8
+_PROMISED_PARENTS = 3
+# On shuffled columns, their order promises 0.97 to 0.99 of what the forest's does.
+_AS_PROMISING = 0.995
 
 
 def linked_first(graph: Graph) -> list[int]:
@@ -53,3 +56,37 @@ def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[
                 if other not in placed:
                     heappush(frontier, (weight, other, other))
     return list(placed)
+
+
+def from_predecessors(gains: Floats, order: Sequence[int]) -> Floats:
+    """Keep the (children x parents) gains of links that point forward in an order."""
+    rank = np.argsort(order)
+    return np.where(rank < rank[:, None], gains, 0)
+
+
+def starting_order(graph: Graph, gains: Floats) -> Sequence[int]:
+    """Return the columns' own order if it promises as much as the forest's.
+
+    Tables often list causes before effects. The climb then needs few reversals, which
+    are where it gets stuck.
+    """
+    forest, own = strongest_first(graph, enumerate(gains)), range(len(graph))
+    if graph.decomposable or any(graph.parents):
+        return forest
+    is_good = _promise(gains, own) > _AS_PROMISING * _promise(gains, forest)
+    return own if is_good else forest
+
+
+def _promise(gains: Floats, order: Sequence[int]) -> float:
+    """Estimate from pairs alone what a few parents each would gain in an order.
+
+    Beside parent a, another parent b tells at least I(child; b) - I(a; b).
+    """
+    gains = gains.clip(0)
+    left, children, total = from_predecessors(gains, order), np.arange(len(gains)), 0.0
+    for _ in range(_PROMISED_PARENTS):
+        best = left.argmax(axis=1)
+        total += left[children, best].sum()
+        left = (left - gains[best]).clip(0)
+        left[children, best] = 0
+    return total

@@ -46,7 +46,7 @@ class Screen:
         work = self._workspace
         n_columns = int(self._n_earlier[children[-1]])
         families = [work.graph.family(child) for child in children]
-        counts = work.count_extensions(families, self._columns, n_columns)[1].astype(
+        counts = work.extensions.count(families, self._columns, n_columns)[1].astype(
             np.float32
         )
 

@@ -3,19 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
-from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Rows, count_extensions
+from ..counting import Indicators, Rows
 from ..tables import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
+from .extensions import Extensions
 from .graph import Graph
 from .ledger import Counts, Entry, Ledger
-from .settings import Variables
 
 # An indicator matrix holds at most this many states of one variable, less one.
 WATCHED_STATES = 16
@@ -26,12 +24,12 @@ Item = TypeVar("Item")
 
 
 def in_batches(
-    items: Sequence[Item], entries: Sequence[int]
+    items: Sequence[Item], entries: Sequence[int], most: int = _ROUND_ENTRIES
 ) -> Iterator[Sequence[Item]]:
     """Split work into rounds, given the entries that each item adds to the result."""
     start = total = 0
     for at, cost in enumerate(entries):
-        if total and total + cost > _ROUND_ENTRIES:
+        if total and total + cost > most:
             yield items[start:at]
             start, total = at, 0
         total += cost
@@ -59,13 +57,9 @@ class Workspace:
         return [np.argsort(-counts, kind="stable") for counts in self._state_counts]
 
     @cached_property
-    def _commonest_shares(self) -> list[float]:
-        """The share of the rows in each variable's commonest state."""
-        return [counts.max() / self.rows.weight for counts in self._state_counts]
-
-    @cached_property
-    def _commonest(self) -> NDArray[np.intp]:
-        return np.array([states[0] for states in self.ranked_states])
+    def extensions(self) -> Extensions:
+        """What counts families against candidate parents."""
+        return Extensions(self.rows, self._state_counts)
 
     @property
     def n_rows(self) -> int:
@@ -87,17 +81,6 @@ class Workspace:
         return Indicators(
             np.repeat(np.array(variables, dtype=np.intp), [len(s) for s in states]),
             np.concatenate([np.empty(0, dtype=np.intp), *states]),
-        )
-
-    def count_extensions(
-        self, families: Sequence[Variables], columns: Indicators, n_columns: int
-    ) -> tuple[list[Counts], NDArray[np.signedinteger]]:
-        """Count families, alone and against the first few indicators."""
-        shares = [
-            prod(self._commonest_shares[v] for v in family) for family in families
-        ]
-        return count_extensions(
-            self.rows, families, columns, n_columns, self._commonest, fmean(shares)
         )
 
     def smoothed(self, tables: Sequence[Counts]) -> list[Conditional]:

@@ -10,6 +10,7 @@ from sklearn_compmodel.counting import (
     Indicators,
     LocalRows,
     count_extensions,
+    count_states,
     count_tables,
 )
 
@@ -42,16 +43,21 @@ def test_counts_are_exact_for_weights_of_any_size(n_rows, heaviest, common_share
 
     columns = Indicators(np.array([3, 3, 0] * 20), np.array([4, 0, 1] * 20))
     commonest = np.array([1, 0, 2, 3, 0])
-    tables, counts = count_extensions(
-        rows, TABLES, columns, 59, commonest, common_share
-    )
+    counts = count_extensions(rows, TABLES, columns, 59, commonest, common_share)
     assert counts.shape[1] == 60
-    for found, table in zip(tables, expected, strict=True):
-        assert_array_equal(found, table)
+    assert_array_equal(counts[:, 0], np.concatenate(expected, axis=None))
     for at in range(3):
         chosen = weights * (codes[:, columns.variables[at]] == columns.states[at])
         cells = [brute_force(codes, chosen, table).ravel() for table in TABLES]
         assert_array_equal(counts[:, 1 + at], np.concatenate(cells))
+
+
+@pytest.mark.parametrize("sizes", [SIZES * 3, (1,) * 80, (100, 2, 120, 3), (2,)])
+def test_each_variable_is_counted_on_its_own(sizes):
+    codes, weights = random_codes(300, sizes), np.arange(1, 301)
+    found = count_states(LocalRows(codes, sizes, weights))
+    for variable, table in zip(range(len(sizes)), found, strict=True):
+        assert_array_equal(table, brute_force(codes, weights, (variable,), sizes))
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])

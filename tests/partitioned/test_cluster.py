@@ -102,7 +102,7 @@ def test_losing_a_worker_in_mid_fit_gives_the_same_model(client, monkeypatch):
 
     def total_with_a_loss(rows, task, *args):
         rounds.append(task)
-        if len(rounds) == 3:
+        if len(rounds) == 2:
             shard = rows.shards.graph[rows.shards.keys[0]]
             client.replicate([shard], n=1)
             (victim,) = client.who_has([shard])[shard.key]
@@ -113,6 +113,6 @@ def test_losing_a_worker_in_mid_fit_gives_the_same_model(client, monkeypatch):
 
     monkeypatch.setattr(PartitionedRows, "total", total_with_a_loss)
     ours = Estimator().fit(cut(X, 200, 400, 600))
-    assert len(rounds) > 3
+    assert len(rounds) > 2
     assert lost[0] not in client.nthreads()
     assert_same_fit(ours, Estimator().fit(X))

@@ -72,6 +72,18 @@ def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
     assert learned.history[-1].bits == learned.model_bits
 
 
+def test_causes_listed_before_effects_are_found_without_reversals():
+    rng = np.random.default_rng(0)
+    columns = [rng.random(3000) < 0.5]
+    for _ in range(6):
+        cause = rng.random(3000) < 0.5
+        columns += [cause, (cause & ~columns[-1]) ^ (rng.random(3000) < 0.1)]
+    learned, _ = learn_codes(np.column_stack(columns).astype(np.int8), (2,) * 13)
+    assert all(step.move != "reverse" for step in learned.history)
+    for effect in range(2, 13, 2):
+        assert share_a_marginal(learned, effect - 2, effect - 1, effect)
+
+
 @pytest.mark.parametrize("n_columns", [200, 1000])
 def test_many_columns_of_noise_get_next_to_no_links(n_columns):
     codes = np.random.default_rng(0).integers(0, 3, (60, n_columns), np.int8)
@@ -100,8 +112,8 @@ def test_the_climb_takes_back_and_turns_links():
         rng = np.random.default_rng(seed)
         terms = rng.integers(0, 3, (5000, 2))
         readings = terms.sum(axis=1, keepdims=True) + (rng.random((5000, 2)) < 0.2)
-        codes = np.hstack([terms, readings]).astype(np.int8)
-        learned, _ = learn_codes(codes, (3, 3, 6, 6))
+        codes = np.hstack([readings, terms]).astype(np.int8)
+        learned, _ = learn_codes(codes, (6, 6, 3, 3))
         moves |= {step.move for step in learned.history}
     assert {"add", "remove", "reverse"} <= moves
 
