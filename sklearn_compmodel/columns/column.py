@@ -155,8 +155,10 @@ class Column(Variable):
             codes[np.isnan(cells.values)] = gap
             return codes
         values, ids = cells.factorised()
-        codes = self.encode_distinct(values)
-        return look_up(codes.astype(code_dtype(len(self.states))), ids, gap)
+        codes = self.encode_distinct(values).astype(code_dtype(len(self.states)))
+        if gap == GAP and (codes == np.arange(len(codes))).all():
+            return ids.astype(codes.dtype)
+        return look_up(codes, ids, gap)
 
     def encode_distinct(self, values: np.ndarray) -> np.ndarray:
         """Return the code of each of an array of values, none of them a gap."""

@@ -85,9 +85,10 @@ def empty_codes(n_rows: int, n_columns: int, dtype: type) -> np.ndarray:
 
 def small_integers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return an array as bytes, and the columns that hold only small integers."""
-    with np.errstate(invalid="ignore"):
-        small = numbers.astype(np.uint8)
-    is_small = small.max(axis=0, initial=0) < N_SMALL_INTEGERS
     if numbers.itemsize > 1:
-        is_small &= (small == numbers).all(axis=0)
-    return small, is_small
+        with np.errstate(invalid="ignore"):
+            narrow = numbers.astype(np.uint8)
+        narrow[narrow != numbers] = N_SMALL_INTEGERS
+        numbers = narrow
+    small = numbers.astype(np.uint8, order="F")
+    return small, small.max(axis=0, initial=0) < N_SMALL_INTEGERS

@@ -104,12 +104,15 @@ def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:
     for part in (codes[:_SHORT_SERIES], codes):
         rows[part] = np.arange(len(part))
         (used,) = (rows[:-1] >= 0).nonzero()
+        # Sorted like the fitted states, the ids will be the codes.
+        texts = object_array(map(series.item, rows[used].tolist()))
+        used, texts = used[texts.argsort()], np.sort(texts)
         places = np.full(len(rows), -2, np.min_scalar_type(-len(used) - 1))
         places[used], places[-1] = np.arange(len(used)), -1
         ids = places.take(codes)
         if ids.min() > -2:
             break
-    return Cells(object_array(map(series.item, rows[used].tolist())), ids)
+    return Cells(texts, ids)
 
 
 def _declared(levels: np.ndarray, ids: np.ndarray, ordered: bool) -> Cells:

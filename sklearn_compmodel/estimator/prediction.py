@@ -102,7 +102,7 @@ def best_class(
 
 def novelty(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
     """Return the nats that each row pays for its values unseen at fit."""
-    return state.novelty_cost * np.count_nonzero(codes == UNSEEN, axis=1)
+    return state.novelty_cost * (codes == UNSEEN).sum(axis=1, dtype=np.uint16)
 
 
 def log_density(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from .arrays import Codes, Floats, Indices, Mask
 from .conditionals import Table
 
-_CACHED_CELLS = 2**17
+_CACHED_CELLS = 2**16
 
 
 class Stack:
