@@ -1,6 +1,6 @@
 """Exact sums over rows: all that the search ever learns about the data."""
 
-from .block import Block, Indicators
+from .block import Block, CellNumbering, Indicators, Variables, exact_dtype
 from .kernels import (
     count_extensions,
     count_pairs,
@@ -9,17 +9,24 @@ from .kernels import (
     group_sums,
     summing_matrix,
 )
-from .rows import LocalRows, Rows
+from .records import distinct_records, record_keys
+from .rows import LocalRows, Rows, add_up
 
 __all__ = [
     "Block",
+    "CellNumbering",
     "Indicators",
     "LocalRows",
     "Rows",
+    "Variables",
+    "add_up",
     "count_extensions",
     "count_pairs",
     "count_states",
     "count_tables",
+    "distinct_records",
+    "exact_dtype",
     "group_sums",
+    "record_keys",
     "summing_matrix",
 ]

@@ -36,6 +36,13 @@ def _sorting_key(words: list[NDArray[np.int64]]) -> NDArray[np.uint64]:
     return key
 
 
+def record_keys(
+    codes: NDArray[np.signedinteger], radices: Sequence[int]
+) -> NDArray[np.uint64]:
+    """Return 64 bits for each record: the record itself if it fits, or else a hash."""
+    return _sorting_key(_pack(codes, radices))
+
+
 def distinct_records(
     codes: NDArray[np.signedinteger],
     radices: Sequence[int],

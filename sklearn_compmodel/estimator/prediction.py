@@ -1,6 +1,6 @@
 """Read the fitted model on users' rows, one block of rows at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -47,25 +47,29 @@ def map_table(
     state: FittedState, table: columns.Table, function: BlockFunction, y: Any
 ) -> NDArray[Any]:
     """Do the work of `map_blocks` on a table in memory."""
+    result = np.empty(0)
+    for rows, codes in coded_blocks(state, table, y):
+        part = function(state, codes)
+        if len(part) == table.n_rows:
+            return part
+        if rows.start == 0:
+            result = np.empty((table.n_rows, *part.shape[1:]), part.dtype)
+        result[rows] = part
+    return result
+
+
+def coded_blocks(
+    state: FittedState, table: columns.Table, y: Any = None
+) -> Iterator[tuple[slice, NDArray[Any]]]:
+    """Yield as many rows at a time as `working_memory` allows, with their codes."""
     domain = state.model.domain
     target = None if y is None else _target_codes(state, y, table.n_rows)
-
-    def run(start: int, stop: int) -> NDArray[Any]:
-        codes = columns.encode(table.rows(start, stop), domain)
-        if target is not None:
-            codes = with_target(codes, target[start:stop])
-        return function(state, codes)
-
     row_bytes = _BYTES_PER_CELL * (len(domain) + domain.sizes[-1])
     step = max(1, int(get_config()["working_memory"] * 2**20 // row_bytes))
-    first = run(0, min(step, table.n_rows))
-    if step >= table.n_rows:
-        return first
-    result = np.empty((table.n_rows, *first.shape[1:]), first.dtype)
-    result[:step] = first
-    for start in range(step, table.n_rows, step):
-        result[start : start + step] = run(start, min(start + step, table.n_rows))
-    return result
+    for start in range(0, max(table.n_rows, 1), step):
+        rows = slice(start, min(start + step, table.n_rows))
+        codes = columns.encode(table.rows(rows.start, rows.stop), domain)
+        yield rows, codes if target is None else with_target(codes, target[rows])
 
 
 def _target_codes(state: FittedState, y: Any, n_rows: int) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from .. import columns
 from ..columns import partitions
 from ..columns.encoding import columns_of
 from ..columns.weights import positive_rows
-from ..counting.rows import add_up
+from ..counting import add_up
 from ..domain import UNSEEN, Domain
 from .batches import Batch
 from .heap import reused_memory

@@ -8,7 +8,7 @@ from math import ceil, log
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting.records import distinct_records
+from ..counting import distinct_records
 from ..hashing import content_keys, scramble
 from .heap import reused_memory
 from .parts import Parts

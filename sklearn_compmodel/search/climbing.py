@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..counting import Variables
 from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
 from .ordering import from_predecessors, starting_order
-from .settings import Variables
 from .workspace import Workspace
 
 # A family that has just changed may offer a better move in the next round, so moves

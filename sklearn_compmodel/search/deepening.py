@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..counting import Variables
 from ..tables import Conditional
 from .criteria import Floats
 from .ordering import linked_first, strongest_first
 from .screening import Screen
-from .settings import Variables
 from .workspace import Workspace
 
 # A candidate is counted if its screening score reaches this share of its cost.

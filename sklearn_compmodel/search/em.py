@@ -13,8 +13,7 @@ from math import inf, sqrt
 import numpy as np
 
 from .. import coding
-from ..counting import Block, Rows
-from ..counting.records import distinct_records
+from ..counting import Block, Rows, Variables, distinct_records
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
 from ..model import CompositionalModel
@@ -24,7 +23,7 @@ from ..model.inference.rows import RowInference, rows_with_gaps
 from ..tables import Marginal
 from .learning import Learned, learn, refit
 from .ledger import Step
-from .settings import Settings, Variables
+from .settings import Settings
 
 # Far below the limit for predictions, because a fit reads every row many times.
 MAX_FITTED_ROW_COST = 2**14

@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Rows, count_extensions, count_tables
+from ..counting import Indicators, Rows, Variables, count_extensions, count_tables
 from .ledger import Counts
-from .settings import Variables
 
 Sums = NDArray[np.signedinteger]
 

@@ -8,8 +8,9 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from ..counting import Variables
 from ..tables import MAX_TABLE_CELLS
-from .settings import Settings, Variables
+from .settings import Settings
 
 
 class Graph:

@@ -7,7 +7,7 @@ from math import inf, prod
 import numpy as np
 
 from .. import coding
-from ..counting import Rows, count_states, count_tables
+from ..counting import Rows, Variables, count_states, count_tables
 from ..exceptions import UnacceptableModelError
 from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
@@ -16,7 +16,7 @@ from .criteria import Criterion, PredictiveCriterion
 from .graph import Graph
 from .ledger import Counts, Ledger, Step
 from .planning import plan_density
-from .settings import Settings, Variables
+from .settings import Settings
 from .storing import Draft
 from .workspace import Workspace
 

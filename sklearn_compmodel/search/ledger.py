@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..coding import model_bits, stored_bits
+from ..counting import Variables
 from ..tables import Marginal, round_to_base
-from .settings import Settings, Variables
+from .settings import Settings
 
 Counts = NDArray[np.int64]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-Variables = tuple[int, ...]
+from ..counting import Variables
 
 
 @dataclass(frozen=True)

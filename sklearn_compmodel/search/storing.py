@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..counting import Variables
 from ..tables import (
     DEFAULT_STRENGTH,
     Marginal,
@@ -16,7 +17,6 @@ from ..tables import (
     smooth_conditionals,
     smoothed_tables,
 )
-from .settings import Variables
 
 
 class Draft(NamedTuple):

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 from collections import Counter
 from itertools import product
 
@@ -236,3 +237,31 @@ def test_what_cannot_be_scored_is_refused_clearly():
     for unfitted in (CompositionalModelEstimator(), LogisticRegression()):
         with pytest.raises(NotFittedError):
             log_likelihood_scorer(unfitted, X, y)
+
+
+@pytest.mark.parametrize("scorer", SCORERS)
+@pytest.mark.parametrize("supervised", [False, True])
+def test_blocks_do_not_change_a_score(scorer, supervised):
+    rng = np.random.default_rng(0)
+    X = answers(600).assign(amount=rng.normal(size=600).round(1))
+    y = X.pop("a") if supervised else None
+    estimator = CompositionalModelEstimator().fit(X, y)
+    X.loc[::7, "b"], X.loc[400::9, "b"], X.loc[500::11, "b"] = None, "new", "newer"
+    weights = rng.integers(3, size=600) * (np.arange(600) > 100)
+    whole = scorer(estimator, X, y, sample_weight=weights)
+    with config_context(working_memory=0.005):
+        in_blocks = scorer(estimator, X, y, sample_weight=weights)
+    assert in_blocks == pytest.approx(whole, rel=1e-6)
+
+
+@pytest.mark.parametrize("supervised", [False, True])
+def test_a_score_takes_a_few_numbers_a_row_however_many_columns(supervised):
+    X = np.random.default_rng(0).normal(size=(20_000, 200)).astype(np.float32)
+    y = X[:, 0] > 0 if supervised else None
+    estimator = CompositionalModelEstimator().fit(X[:300], y if y is None else y[:300])
+    with config_context(working_memory=4):
+        tracemalloc.start()
+        estimator.score(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak < 4 * 2**20 < X.nbytes / 3

@@ -6,21 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...columns import read_weights
 from ...domain import Domain
 from ...underfit.aggression import Aggression
 from ...underfit.significance import candidate_radii
 from ...underfit.summary import Events, Losses
 from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
+from ..prediction import map_blocks
 from ..state import fitted_state
-from .rows import (
-    batched_log_density,
-    class_losses,
-    encode_rows,
-    log_splits,
-    read_records,
-    weigh,
-)
+from .losses import class_losses, weigh
+from .records import batched_log_density, log_splits, read_records
 
 MAX_LISTED_CELLS = 2**20
 
@@ -32,7 +28,8 @@ def listed_class_score(
     state = fitted_state(estimator)
     domain = state.model.domain
     cell_losses = class_losses(state, _all_cells(domain))
-    codes, weights = weigh(encode_rows(estimator, X, y), sample_weight)
+    codes = _encode(estimator, X, y)
+    codes, weights = weigh(codes, read_weights(sample_weight, len(codes)))
     losses = Losses.of(cell_losses[_cell_numbers(codes, domain)], weights)
     radii = candidate_radii(profile.levels, losses.total, len(cell_losses) - 1)
     return profile.score(worst_loss(losses, radii, cell_losses.max()))
@@ -46,7 +43,7 @@ def listed_density_score(
     domain = state.model.domain
     cells = _all_cells(domain)
     records = read_records(estimator, X, sample_weight)
-    observed = _cell_numbers(records.codes, domain)
+    observed = _cell_numbers(_encode(estimator, X)[records.rows], domain)
 
     splits = log_splits(cells, records.n_values)
     logs = batched_log_density(state, cells) - splits
@@ -59,6 +56,10 @@ def listed_density_score(
         unobserved.min() if len(unobserved) else None,
     )
     return profile.score(divergences / len(domain))
+
+
+def _encode(estimator: Any, X: Any, y: Any = None) -> NDArray[Any]:
+    return map_blocks(estimator, X, lambda _, codes: codes, y)
 
 
 def _strides(domain: Domain) -> list[int]:

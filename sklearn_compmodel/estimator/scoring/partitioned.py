@@ -12,7 +12,7 @@ from ... import columns
 from ...columns.encoding import columns_of
 from ...columns.labels import EXACT_FLOATS
 from ...columns.weights import positive_rows
-from ...counting.rows import add_up
+from ...counting import add_up
 from ...domain import GAP, UNSEEN, Domain
 from ...hashing import scramble
 from ...partitioned import Batch, Records, regroup
@@ -20,14 +20,9 @@ from ...partitioned.records import merge_records
 from ...underfit.inputs import Floats
 from ...underfit.summary import Events, Losses
 from ..partitioned_prediction import checked_batches, map_batch
-from ..prediction import BlockFunction, log_density
+from ..prediction import BlockFunction
 from ..state import FittedState
-from .rows import (
-    batched_log_density,
-    class_losses,
-    log_pattern_shares,
-    log_splits,
-)
+from .records import batched_log_density, gap_patterns, log_shares, log_splits
 
 
 class _RawRows(NamedTuple):
@@ -54,15 +49,6 @@ def summarise_values(
     state, batches = checked_batches(estimator, X, y, sample_weight)
     memory = get_config()["working_memory"]
     return _of_some_rows(batches.map(_losses, state, function, memory).total(_merge))
-
-
-def partitioned_log_likelihood(
-    estimator: Any, X: Any, y: Any, sample_weight: Any
-) -> float:
-    """Return the mean of log P(y | x), or without y of log P(x)."""
-    function, sign = (log_density, 1) if y is None else (class_losses, -1)
-    summary = summarise_values(estimator, X, function, y, sample_weight)
-    return sign * float(np.average(summary.values, weights=summary.weights))
 
 
 def summarise_records(estimator: Any, X: Any, sample_weight: Any) -> Events:
@@ -169,7 +155,7 @@ def _log_probabilities(
         # With no weight of their own, these records read the shares of all rows.
         is_gap = np.vstack([codes == GAP, patterns.codes.view(bool)])
         weights = np.pad(patterns.weights, (len(codes), 0)).astype(np.float64)
-        logs += log_pattern_shares(is_gap, weights)[: len(codes)]
+        logs += log_shares(gap_patterns(is_gap), weights)[: len(codes)]
     return logs
 
 

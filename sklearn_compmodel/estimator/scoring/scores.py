@@ -5,23 +5,22 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ...columns import is_dask
+from ...columns import is_dask, read_weights
 from ...underfit.aggression import Aggression, check_aggression
-from ...underfit.inputs import Floats
 from ...underfit.significance import candidate_radii
 from ...underfit.summary import Events, Losses
 from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
-from ..prediction import log_density, map_blocks
 from ..state import FittedState, fitted_state
 from .listed import listed_class_score, listed_density_score
-from .rows import (
+from .losses import (
     class_losses,
     foreign_class_losses,
-    read_records,
-    record_log_probabilities,
+    row_losses,
+    summarise_rows,
     weigh,
 )
+from .records import read_records
 
 
 def score_estimator(
@@ -48,38 +47,23 @@ def score_estimator(
         if is_density:
             return listed_density_score(estimator, X, sample_weight, profile)
         return listed_class_score(estimator, X, y, sample_weight, profile)
-    if is_dask(X) and _is_ours(estimator):
-        from .partitioned import summarise_records, summarise_values
+    if not is_density:
+        return class_score(_losses(estimator, X, y, sample_weight), profile)
+    if is_dask(X):
+        from .partitioned import summarise_records
 
-        if is_density:
-            events = summarise_records(estimator, X, sample_weight)
-            return density_score(events, estimator.n_features_in_, profile)
-        losses = summarise_values(estimator, X, class_losses, y, sample_weight)
-        return class_score(losses, profile)
-    if is_density:
-        state = fitted_state(estimator)
+        events = summarise_records(estimator, X, sample_weight)
+    else:
         records = read_records(estimator, X, sample_weight)
-        events = Events.of(record_log_probabilities(state, records), records.counts)
-        return density_score(events, state.n_features, profile)
-    losses = Losses.of(*weigh(_class_losses(estimator, X, y), sample_weight))
-    return class_score(losses, profile)
+        events = Events.of(records.log_probabilities, records.counts)
+    return density_score(events, estimator.n_features_in_, profile)
 
 
 def mean_log_likelihood(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
     """Return the mean of log P(y | x), or for a density model of log P(x)."""
-    is_density = _is_density(estimator, y)
-    if is_dask(X) and _is_ours(estimator):
-        from .partitioned import partitioned_log_likelihood
-
-        return partitioned_log_likelihood(
-            estimator, X, None if is_density else y, sample_weight
-        )
-    if is_density:
-        logs = map_blocks(estimator, X, log_density)
-    else:
-        logs = -_class_losses(estimator, X, y)
-    logs, weights = weigh(logs, sample_weight)
-    return float(np.average(logs, weights=weights))
+    y = None if _is_density(estimator, y) else y
+    losses = _losses(estimator, X, y, sample_weight)
+    return -float(np.average(losses.values, weights=losses.weights))
 
 
 def class_score(losses: Losses, profile: Aggression) -> float:
@@ -121,7 +105,14 @@ def _is_density(estimator: Any, y: Any) -> bool:
     return False
 
 
-def _class_losses(estimator: Any, X: Any, y: Any) -> Floats:
-    if _is_ours(estimator):
-        return map_blocks(estimator, X, class_losses, y)
-    return foreign_class_losses(estimator, X, y)
+def _losses(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Losses:
+    """Summarise the rows' -log P(y | x), or without y their -log P(x)."""
+    if not _is_ours(estimator):
+        losses = foreign_class_losses(estimator, X, y)
+        return Losses.of(*weigh(losses, read_weights(sample_weight, len(losses))))
+    function = row_losses if y is None else class_losses
+    if is_dask(X):
+        from .partitioned import summarise_values
+
+        return summarise_values(estimator, X, function, y, sample_weight)
+    return summarise_rows(estimator, X, function, y, sample_weight)

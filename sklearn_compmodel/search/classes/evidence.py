@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 from scipy.special import entr
 
-from ...counting import Rows
-from ...counting.block import CellNumbering
+from ...counting import CellNumbering, Rows, Variables
 from ...tables import EXPONENTS, Conditional
-from ..settings import Variables
 from .sums import Floats, Logits, loss_and_gradients
 
 # Gaussian priors draw exponents toward their mean, and the mean toward a usual value.

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...counting import Rows, count_tables
+from ...counting import Rows, Variables, count_tables
 from ...tables import EXPONENTS, Conditional
 from ..deepening import association_order, deepen
 from ..ledger import Counts
-from ..settings import Variables
 from ..workspace import Workspace
 from .evidence import USUAL_EXPONENT, Evidence
 from .interactions import Interactions

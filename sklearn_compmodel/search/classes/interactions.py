@@ -5,9 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...counting import Indicators, Rows, group_sums, summing_matrix
-from ...counting.block import CellNumbering
-from ..settings import Variables
+from ...counting import (
+    CellNumbering,
+    Indicators,
+    Rows,
+    Variables,
+    group_sums,
+    summing_matrix,
+)
 from ..workspace import WATCHED_STATES, Workspace, in_batches
 from .sums import Floats, Logits, residual_moments
 

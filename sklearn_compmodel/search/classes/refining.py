@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...counting import Rows
+from ...counting import Rows, Variables
 from ...tables import (
     EXPONENTS,
     Marginal,
@@ -13,7 +13,6 @@ from ...tables import (
     round_to_base,
     smooth_conditionals,
 )
-from ..settings import Variables
 from ..storing import Draft
 from .evidence import Evidence
 from .sums import Floats

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from ...counting import Block, Indicators, Rows
-from ...counting.block import CellNumbering, exact_dtype
+from ...counting import Block, CellNumbering, Indicators, Rows, exact_dtype
 from ...hashing import content_keys
 
 Floats = NDArray[np.float64]

@@ -1,0 +1,69 @@
+"""The losses of scored rows, and their summary."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+from sklearn.utils.multiclass import unique_labels
+
+from ... import columns
+from ...domain import GAP, UNSEEN
+from ...underfit.inputs import Floats
+from ...underfit.summary import Losses
+from ..prediction import (
+    BlockFunction,
+    checked_table,
+    coded_blocks,
+    log_density,
+    log_posterior,
+)
+from ..state import FittedState, fitted_state
+
+
+def weigh(
+    values: NDArray[Any], weights: columns.Weights, rows: slice = slice(None)
+) -> tuple[NDArray[Any], Floats]:
+    """Return the values of the rows that have weight, and that weight in rows."""
+    if weights.values is None:
+        return values, np.ones(len(values))
+    own = weights.values[rows]
+    return values[own > 0], own[own > 0] / weights.unit
+
+
+def row_losses(state: FittedState, codes: NDArray[Any]) -> Floats:
+    """Return -log P of whole rows."""
+    return -log_density(state, codes)
+
+
+def class_losses(state: FittedState, codes: NDArray[Any]) -> Floats:
+    """Return -log P(class | features) of rows whose last code is the class."""
+    target = codes[:, -1]
+    if (target == GAP).any():
+        raise ValueError("y holds a gap. Every scored row needs a class.")
+    logs = log_posterior(state, codes[:, :-1])[np.arange(len(codes)), target.clip(0)]
+    return np.where(target == UNSEEN, state.novelty_cost, -logs)
+
+
+def foreign_class_losses(classifier: Any, X: Any, y: Any) -> Floats:
+    """Return the same for any classifier, clipped as scikit-learn's log loss is."""
+    probabilities = np.asarray(classifier.predict_proba(X))
+    labels = column_or_1d(y)
+    if len(labels) != len(probabilities):
+        raise ValueError(f"X has {len(probabilities)} rows, but y has {len(labels)}.")
+    unique_labels(labels, classifier.classes_)  # refuses gaps, and text for numbers
+    is_true = labels[:, None] == classifier.classes_
+    chosen = probabilities.sum(axis=1, where=is_true, dtype=np.float64)
+    return -np.log(chosen.clip(np.finfo(np.float64).eps, 1))
+
+
+def summarise_rows(
+    estimator: Any, X: Any, function: BlockFunction, y: Any, sample_weight: Any
+) -> Losses:
+    """Return the summary of the loss that `function` gives each row, block by block."""
+    state, table = fitted_state(estimator), checked_table(estimator, X)
+    weights = columns.read_weights(sample_weight, table.n_rows)
+    parts = []
+    for rows, codes in coded_blocks(state, table, y):
+        parts.append(Losses.of(*weigh(function(state, codes), weights, rows)))
+    return Losses.merge(parts)
