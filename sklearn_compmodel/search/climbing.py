@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 from math import inf
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from ..counting import Variables
 from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
+from .moves import Ancestry, Move
 from .ordering import from_predecessors, starting_order
 from .workspace import Workspace
 
@@ -19,54 +19,6 @@ from .workspace import Workspace
 # with less than this share of the round's best gain wait.
 _PATIENCE = 0.05
 _ADDS_PER_FAMILY = 3
-
-
-class Move(NamedTuple):
-    """A change to the link between a child and another variable."""
-
-    gain: float
-    kind: str
-    other: int
-    child: int
-
-
-class _Ancestry:
-    """Tests moves for cycles, with each variable's ancestors as bits of an integer."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._parents = graph.parents
-        self._ancestors = [0] * len(graph)
-        for child in graph.order():
-            for parent in graph.parents[child]:
-                self._ancestors[child] |= self._ancestors[parent] | 1 << parent
-
-    def descendants(self) -> NDArray[np.bool_]:
-        """Return a matrix whose rows mark the descendants of each variable."""
-        n = len(self._ancestors)
-        packed = b"".join(a.to_bytes((n + 7) // 8, "little") for a in self._ancestors)
-        rows = np.frombuffer(packed, dtype=np.uint8).reshape(n, -1)
-        return np.unpackbits(rows, axis=1, count=n, bitorder="little").view(bool).T
-
-    def allows(self, move: Move) -> bool:
-        if move.kind == "add":
-            return not self._ancestors[move.other] >> move.child & 1
-        return move.kind == "remove" or not any(
-            self._ancestors[parent] >> move.other & 1
-            for parent in self._parents[move.child]
-            if parent != move.other
-        )
-
-    def record(self, move: Move) -> None:
-        """Note a new link. Old ones stay, as any of the moves may yet be rejected."""
-        if move.kind == "remove":
-            return
-        parent, child = move.other, move.child
-        if move.kind == "reverse":
-            parent, child = child, parent
-        gained, bit = self._ancestors[parent] | 1 << parent, 1 << child
-        if gained & ~self._ancestors[child]:
-            self._ancestors = [a | gained if a & bit else a for a in self._ancestors]
-            self._ancestors[child] |= gained
 
 
 def climb(
@@ -186,7 +138,7 @@ def _candidates(
 
 def _compatible_moves(graph: Graph, gains: Floats, full: set[int]) -> Iterator[Move]:
     """Yield the best moves that change no family twice and make no cycle."""
-    ancestry = _Ancestry(graph)
+    ancestry = Ancestry(graph)
     busy: set[int] = set()
     threshold = 0.0
     for move in sorted(_candidates(graph, gains, ancestry.descendants()), reverse=True):

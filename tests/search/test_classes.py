@@ -63,6 +63,13 @@ def test_an_exclusive_or_is_found_among_noise():
     assert logs.mean() > -0.02
 
 
+def test_switches_that_tell_nothing_alone_become_parents():
+    def multiplexer(X, _):
+        return X, X[np.arange(len(X)), 3 + X[:, :3] @ [4, 2, 1]]
+
+    assert classify(multiplexer, 11)[1].mean() > -0.05
+
+
 @pytest.mark.parametrize(
     ("n_rows", "n_features"), [(60, 2000), (200, 1500), (200, 100), (1000, 300)]
 )

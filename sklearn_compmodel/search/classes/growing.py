@@ -17,7 +17,7 @@ from ..deepening import association_order, deepen
 from ..ledger import Counts
 from ..workspace import Workspace
 from .evidence import USUAL_EXPONENT, Evidence
-from .interactions import Interactions
+from .interactions import Interactions, stand_out
 from .sums import Floats, Logits
 
 _ROUNDS = 5
@@ -27,12 +27,9 @@ _LATER_STEPS = 6
 _INTERACTING_FEATURES = 128
 # Links that cannot affect the class are not worth a search of more features than this.
 _LINKED_FEATURES = 2000
-_LINK_COST = 3.0
 _FEATURE_COST = 0.7
 # The group of features that are not clearly informative, and what it must gain to stay.
 _FAINT, _FAINT_COST = -1, 1.0
-_CELLS_PER_ROW = 2
-_FEWEST_CELLS, _MOST_CELLS = 2**8, 2**16
 
 
 class _Trial(NamedTuple):
@@ -88,16 +85,6 @@ def _first_trials(workspace: Workspace) -> list[list[_Trial]]:
     return [[trial] for trial in trials]
 
 
-def _stand_out(gains: Floats, n_tried: int) -> NDArray[np.bool_]:
-    """Mark the gains that chance is unlikely to have given, out of so many tries.
-
-    The more of them there are, the lower the bar, as in Benjamini and Hochberg's rule.
-    """
-    ranked = np.sort(gains)[::-1]
-    clear = ranked[ranked > np.log(n_tried / np.arange(1, len(gains) + 1))]
-    return gains >= clear.min(initial=np.inf)
-
-
 def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Floats:
     """Add parents to many families at once while the loss falls. Return exponents."""
     log_prior = np.log(
@@ -113,7 +100,7 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
     evidence = evidence_of(current)
     # Features that may be noise share an exponent, or each would fit its own luck.
     gains = np.array([trial.gain for trial in current])
-    is_clear = _stand_out(gains - _FEATURE_COST, len(current))
+    is_clear = stand_out(gains - _FEATURE_COST, len(current))
     interactions = Interactions(workspace, tuning, features, ~is_clear)
     groups = np.where(is_clear, np.arange(len(current)), _FAINT)
     start = np.where(is_clear, USUAL_EXPONENT / 2, EXPONENTS[0])
@@ -145,35 +132,17 @@ def _next_trials(
     current: Sequence[_Trial],
     is_faint: NDArray[np.bool_],
 ) -> dict[int, _Trial]:
-    """Give families their most promising parent among the better features."""
+    """Give families their most promising further parent."""
     families = [trial.family for trial in current[:_INTERACTING_FEATURES]]
-    features = [family[-1] for family in families]
-    graph = workspace.graph.with_families(families)
-    max_cells = np.clip(_CELLS_PER_ROW * workspace.n_rows, _FEWEST_CELLS, _MOST_CELLS)
-    allowed = np.tril([graph.may_join(f, max_cells)[features] for f in families], -1)
-    ranks = np.flatnonzero(allowed.any(axis=1))
-    if not len(ranks):
-        return {}
-    gains = interactions.gains(logits, [families[rank] for rank in ranks])
-    gains[~allowed[ranks]] = -np.inf
-    best, others = gains.max(axis=1), gains.argmax(axis=1)
-    # A gain adds up all states of the new parent, though the rest imply the last. That
-    # is too generous for the many pairs of features that may both be noise.
-    shares = 1 - (is_faint[ranks] & is_faint[others]) / graph.sizes[features][others]
-    pays = _stand_out(best * shares, allowed.sum()) & (best > _LINK_COST)
-    links = [
-        (rank, (*families[rank][:-1], features[other], features[rank]), gain)
-        for rank, other, gain in zip(
-            ranks[pays].tolist(), others[pays], best[pays], strict=True
-        )
-    ]
-    tables = count_tables(workspace.rows, [family for _, family, _ in links])
-    before = [current[rank].smoothed for rank, _, _ in links]
+    links = interactions.links(logits, families, is_faint[: len(families)])
+    grown = [family for family, _ in links.values()]
+    tables = count_tables(workspace.rows, grown)
+    before = [current[rank].smoothed for rank in links]
     smoothed = workspace.extended(tables, before, as_evidence=True)
     return {
         rank: _Trial(family, table, conditional, gain)
-        for (rank, family, gain), table, conditional in zip(
-            links, tables, smoothed, strict=True
+        for (rank, (family, gain)), table, conditional in zip(
+            links.items(), tables, smoothed, strict=True
         )
     }
 

@@ -13,10 +13,27 @@ from ...counting import (
     group_sums,
     summing_matrix,
 )
+from ..moves import Ancestry, Move
 from ..workspace import WATCHED_STATES, Workspace, in_batches
 from .sums import Floats, Logits, residual_moments
 
 _CELL_PRECISION = 0.5
+_LINK_COST = 3.0
+# The better feature of a pair is usually the better parent, but not a switch that
+# tells nothing on its own.
+_WORTH_OF_A_LESSER_PARENT = 0.5
+_CELLS_PER_ROW = 2
+_FEWEST_CELLS, _MOST_CELLS = 2**8, 2**16
+
+
+def stand_out(gains: Floats, n_tried: float) -> NDArray[np.bool_]:
+    """Mark the gains that chance is unlikely to have given, out of so many tries.
+
+    The more of them there are, the lower the bar, as in Benjamini and Hochberg's rule.
+    """
+    ranked = np.sort(gains)[::-1]
+    clear = ranked[ranked > np.log(n_tried / np.arange(1, len(gains) + 1))]
+    return gains >= clear.min(initial=np.inf)
 
 
 class Interactions:
@@ -29,7 +46,9 @@ class Interactions:
         features: Sequence[int],
         is_faint: NDArray[np.bool_],
     ) -> None:
-        self._graph, self._rows, self._n_features = workspace.graph, rows, len(features)
+        self._graph, self._rows, self._features = workspace.graph, rows, list(features)
+        n_cells = _CELLS_PER_ROW * workspace.n_rows
+        self._max_cells = min(max(n_cells, _FEWEST_CELLS), _MOST_CELLS)
         states = [workspace.ranked_states[v][:WATCHED_STATES] for v in features]
         self._owners = np.repeat(np.arange(len(states)), [len(s) for s in states])
         self._is_faint = is_faint[self._owners]
@@ -37,7 +56,41 @@ class Interactions:
             np.take(features, self._owners), np.concatenate(states)
         )
 
-    def gains(self, logits: Logits, families: Sequence[Variables]) -> Floats:
+    def links(
+        self, logits: Logits, families: Sequence[Variables], is_faint: NDArray[np.bool_]
+    ) -> dict[int, tuple[Variables, float]]:
+        """Return grown families and their gains, by their place among the features.
+
+        `families` and `is_faint` have an entry for each feature, best first.
+        """
+        features, graph = self._features, self._graph.with_families(families)
+        ancestry = Ancestry(graph)
+        allowed = np.array([graph.may_join(f, self._max_cells) for f in families])
+        allowed = (allowed & ~ancestry.descendants(features))[:, features]
+        ranks = np.flatnonzero(allowed.any(axis=1))
+        if not len(ranks):
+            return {}
+        gains = np.zeros(allowed.shape)
+        gains[ranks] = self._gains(logits, [families[r] for r in ranks.tolist()])
+        gains *= allowed * np.where(np.tri(len(gains)), 1, _WORTH_OF_A_LESSER_PARENT)
+        # A gain adds up all states of the new parent, though the rest imply the last.
+        # That is too generous for the many pairs of features that may both be noise.
+        sober = gains * (1 - np.outer(is_faint, is_faint) / graph.sizes[features])
+        best = sober.max(axis=1)
+        bar = best[stand_out(best, allowed.sum() / 2)].min(initial=np.inf)
+        paying = np.argwhere((sober >= bar) & (gains > _LINK_COST))
+        links: dict[int, tuple[Variables, float]] = {}
+        best_first = np.argsort(-gains[tuple(paying.T)], kind="stable")
+        for rank, other in paying[best_first].tolist():
+            move = Move(
+                float(gains[rank, other]), "add", features[other], features[rank]
+            )
+            if rank not in links and ancestry.allows(move):
+                ancestry.record(move)
+                links[rank] = (*families[rank][:-1], move.other, move.child), move.gain
+        return links
+
+    def _gains(self, logits: Logits, families: Sequence[Variables]) -> Floats:
         """Return (families x features) nats of evidence for splitting one by the other.
 
         Each is the log Bayes factor of a Gaussian effect in every cell of the split.
@@ -47,7 +100,7 @@ class Interactions:
         by_state = np.vstack(
             [self._by_state(logits, batch) for batch in in_batches(families, entries)]
         )
-        return group_sums(by_state.T, self._owners, self._n_features).T
+        return group_sums(by_state.T, self._owners, len(self._features)).T
 
     def _by_state(self, logits: Logits, families: Sequence[Variables]) -> Floats:
         target = len(self._graph) - 1
