@@ -3,10 +3,11 @@
 from operator import attrgetter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
-from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel import CompositionalModelEstimator, columns
 
 from .. import data as sets
 from ..charts import dot_chart
@@ -15,12 +16,50 @@ from ..peers.classifiers import classifiers, cross_validate
 
 QUICK_SETS = ["vote", "titanic", "tic-tac-toe"]
 ENSEMBLES = ["boosting", "forest"]
+N_DRAWS = 100_000
 
 
 def _table(title: str, method: str, scores: pd.DataFrame) -> Table:
     table = Table(title, method, ["set", *scores.columns])
     for row in scores.itertuples():
         table.add(*row)
+    return table
+
+
+def _misplaced(model: CompositionalModelEstimator, frame: pd.DataFrame) -> list[float]:
+    """Return each feature's total variation distance, alone and with the class."""
+    real = columns.encode(columns.read_table(frame), model.domain_).astype(int)
+    drawn = model.model_.sample_codes(N_DRAWS, np.random.default_rng(0)).astype(int)
+    *sizes, n_classes = model.domain_.sizes
+    alone, paired = [], []
+    for j, size in enumerate(sizes):
+        ours, theirs = (
+            np.bincount(c[:, j] * n_classes + c[:, -1], minlength=size * n_classes)
+            / len(c)
+            for c in (drawn, real)
+        )
+        errors = (ours - theirs).reshape(size, n_classes)
+        alone.append(np.abs(errors.sum(axis=1)).sum() / 2)
+        paired.append(np.abs(errors).sum() / 2)
+    return [np.mean(alone), np.mean(paired), max(paired)]
+
+
+def _joints(data: Path, names: list[str]) -> Table:
+    table = Table(
+        "What tuning for the class costs the joint model",
+        f"Total variation distance between the training rows and {N_DRAWS:,} rows of "
+        "the model, in percent, as a mean over the sets. The density model has the "
+        "class as its last column.",
+        ["fit", "a feature", "a feature with the class", "the worst such pair"],
+    )
+    results = []
+    for name in names:
+        X, y = sets.classification(data, name)
+        frame = pd.concat([X, y], axis=1)
+        fits = (CompositionalModelEstimator().fit(*a) for a in [(X, y), (frame,)])
+        results.append([_misplaced(model, frame) for model in fits])
+    for fit, row in zip(["with y", "without"], np.mean(results, axis=0), strict=True):
+        table.add(fit, *100 * row)
     return table
 
 
@@ -90,4 +129,4 @@ def run(data: Path, quick: bool) -> list[Table]:
         gmean(seconds["boosting"] / seconds["ours"]),
         2,
     )
-    return [losses, accuracies, times]
+    return [losses, accuracies, times, _joints(data, list(results))]

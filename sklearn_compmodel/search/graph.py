@@ -122,6 +122,15 @@ class Graph:
                     order.append(child)
         return order
 
+    def order_near(self, wanted: Sequence[int]) -> list[int]:
+        """Keep an order of all variables, but move ancestors up as far as needed."""
+        place = {variable: at for at, variable in enumerate(dict.fromkeys(wanted))}
+        order = self.order()
+        for child in reversed(order):
+            for parent in self.parents[child]:
+                place[parent] = min(place[parent], place[child])
+        return sorted(order, key=place.__getitem__)
+
     def _link_required(self, settings: Settings) -> None:
         """Orient the required pairs by peeling off the least connected variable."""
         partners = _partners(settings.required)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf, prod
+from itertools import takewhile
+from math import fsum, inf, prod
 
 import numpy as np
 
@@ -49,7 +50,6 @@ class Learned:
     marginals: tuple[Marginal, ...]
     plan: Plan
     counts: tuple[Counts, ...]
-    model_bits: int
     data_bits: int
     stop_reason: str
     history: tuple[Step, ...]
@@ -140,6 +140,17 @@ def _completed(
     return [*cover, *((v,) for v in range(len(sizes)) if v not in covered)]
 
 
+def _closed(history: list[Step], merged: bool, bits: int, limit: float) -> list[Step]:
+    """End the history of a plan that fits. Its last steps may fit only as a whole."""
+    kept = list(takewhile(lambda s: s.bits < limit or not s.accepted, history))
+    if merged or len(kept) < len(history):
+        gain = fsum(step.gain for step in history[len(kept) :])
+        kept.append(
+            Step("merge" if merged else "complete", (), gain, bits, limit, True)
+        )
+    return kept
+
+
 def _finish(
     plan: Plan, counts: Sequence[Counts], budget: Budget, tuning: Rows | None = None
 ) -> Learned:
@@ -154,15 +165,14 @@ def _finish(
     drafts, marginals = budget.store_whole(whole)
     bits = coding.model_bits(marginals, budget.sizes)
     history, shortfall = list(plan.history), None
-    if max([bits] + [step.bits for step in history if step.accepted]) >= budget.limit:
+    if bits >= budget.limit:
         found, shortfall = budget.allocate(whole)
         history = found.history
         if all(step.accepted for step in history):
             history.append(budget.rejection(marginals))
         drafts, marginals = found.drafts, found.marginals
-        bits = coding.model_bits(marginals, budget.sizes)
-    elif len(drafts) < len(whole):
-        history.append(Step("merge", (), 0.0, bits, budget.limit, accepted=True))
+    else:
+        history = _closed(history, len(drafts) < len(whole), bits, budget.limit)
     gain = 0.0
     if tuning is not None and any(draft.exponent is not None for draft in drafts):
         refinements, gain = refine(tuning, drafts, marginals)
@@ -172,16 +182,15 @@ def _finish(
         tilted = refined(drafts, marginals, plan.refinements, tilted=True)
         needed = coding.model_bits(tilted, budget.sizes)
         history.append(
-            Step("tilt", (), gain, needed, budget.limit, needed < budget.limit)
+            Step("tilt", (), float(gain), needed, budget.limit, needed < budget.limit)
         )
         if history[-1].accepted:
-            marginals, bits = tilted, needed
+            marginals = tilted
     converged = all(step.accepted for step in history)
     return Learned(
         marginals=tuple(marginals),
         plan=plan,
         counts=tuple(counts),
-        model_bits=bits,
         data_bits=budget.data_bits,
         stop_reason="converged" if converged else "budget",
         history=tuple(history),

@@ -10,6 +10,7 @@ from .smoothing import (
     nearest_exponent,
     newcomers,
     smoothed_tables,
+    without_parent,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "round_to_base",
     "smooth_conditionals",
     "smoothed_tables",
+    "without_parent",
 ]

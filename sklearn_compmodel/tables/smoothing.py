@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditionals import Conditional, smooth_conditionals
-from .levels import DEFAULT_STRENGTH
+from .conditionals import smooth_conditionals
+from .levels import DEFAULT_STRENGTH, Floats
 from .marginal import SMOOTHING_LEVELS, Marginal
 
-EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 10) / 3)
+EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 13) / 4)
 
 
 def nearest_exponent(exponent: float) -> int:
@@ -39,11 +39,20 @@ def child_tables(table: NDArray[Any], is_new: Sequence[bool]) -> list[NDArray[An
     return tables[::-1] if any(is_new) else []
 
 
-def _tempered(conditional: Conditional, exponent: float) -> NDArray[np.float64]:
-    if exponent == 1:
-        return conditional.probabilities
-    root = conditional.root
-    powers = root * (conditional.probabilities / root) ** exponent
+def without_parent(probabilities: Floats, table: NDArray[Any], axis: int) -> Floats:
+    """Average a conditional over one parent, as the table's counts weigh its states."""
+    weights = table.sum(axis=-1, keepdims=True, dtype=np.float64)
+    others = tuple(other for other in range(table.ndim) if other != axis)
+    weights += (weights.sum(axis=others, keepdims=True) + 1) / (weights.sum() + 1)
+    mixed = (weights * probabilities).sum(axis=axis, keepdims=True)
+    return np.broadcast_to(mixed / weights.sum(axis=axis, keepdims=True), table.shape)
+
+
+def _tempered(
+    probabilities: Floats, table: NDArray[Any], axis: int, exponent: float
+) -> Floats:
+    plain = without_parent(probabilities, table, axis)
+    powers = plain * (probabilities / plain) ** exponent
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
@@ -52,8 +61,8 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
 
     A marginal's `smoothing` lists the strengths of its new variables in turn, one for
     each parent. Those that are left out take the default. A further entry is the
-    position of an exponent, which flattens the last new variable's distribution
-    toward its unconditional one, or sharpens it.
+    position of an exponent, which weakens or sharpens how the last new variable
+    depends on one parent: the one that comes last in the domain, as a target does.
     """
     marks = list(newcomers(marginal.variables for marginal in marginals))
     tables, strengths, exponents = [], [], {}
@@ -64,10 +73,14 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
             strengths.append(
                 [next(settings, DEFAULT_STRENGTH) for _ in range(table.ndim - 1)]
             )
-        if any(is_new) and (code := next(settings, None)) is not None:
-            exponents[len(tables) - 1] = EXPONENTS[code]
+        code = next(settings, None)
+        if code is not None and any(is_new) and len(is_new) > 1:
+            parents = np.take(marginal.variables, _earlier_axes_first(is_new)[:-1])
+            exponents[len(tables) - 1] = int(parents.argmax()), EXPONENTS[code]
     conditionals = (
-        _tempered(conditional, exponents.get(at, 1.0))
+        _tempered(conditional.probabilities, tables[at], *exponents[at])
+        if at in exponents
+        else conditional.probabilities
         for at, conditional in enumerate(smooth_conditionals(tables, strengths))
     )
 

@@ -25,7 +25,7 @@ def test_a_binding_budget_shows_in_the_history(criterion, base, ratio):
         TRAIN, criterion=criterion, base=base, max_bits_ratio=ratio
     )
     budget = ratio * learned.data_bits
-    assert model_bits(learned.marginals, SIZES) == learned.model_bits < budget
+    assert model_bits(learned.marginals, SIZES) < budget
     assert learned.stop_reason == "budget"
     assert any(not step.accepted for step in learned.history)
     assert all((step.bits < budget) == step.accepted for step in learned.history)
@@ -55,7 +55,20 @@ def test_a_loose_budget_leaves_precision_and_cover_alone():
     assert {marginal.base for marginal in full.marginals} == {600}
     assert {marginal.base for marginal in rounded.marginals} == {30}
     assert rounded.counted == full.counted
-    assert rounded.model_bits < full.model_bits
+    assert model_bits(rounded.marginals, SIZES) < model_bits(full.marginals, SIZES)
+
+
+def test_a_plan_that_fits_only_once_merged_is_stored_whole():
+    structure = "decomposable"
+    full, model = learn_codes(TRAIN, structure=structure)
+    ratio = (model.bits + 1) / full.data_bits
+    tight, same = learn_codes(TRAIN, structure=structure, max_bits_ratio=ratio)
+    assert same.to_bytes() == model.to_bytes()
+    assert tight.stop_reason == "converged"
+    assert max(step.bits for step in full.history) > model.bits + 1
+    assert all(step.bits < step.budget for step in tight.history)
+    gains = [sum(step.gain for step in each.history) for each in (tight, full)]
+    assert gains[0] == pytest.approx(gains[1])
 
 
 def test_raw_information_gain_overfits_and_the_budget_limits_the_damage():

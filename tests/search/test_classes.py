@@ -7,7 +7,7 @@ from scipy.special import log_softmax
 from sklearn_compmodel.counting import LocalRows, count_tables
 from sklearn_compmodel.search.classes import sums
 from sklearn_compmodel.search.classes.evidence import Evidence
-from sklearn_compmodel.tables import smooth_conditionals
+from sklearn_compmodel.tables import smooth_conditionals, without_parent
 from tests.search.sources import learn_codes, share_a_marginal
 
 
@@ -37,12 +37,15 @@ def test_losses_and_gradients_match_a_plain_computation():
     tables = count_tables(rows, families)
     smoothed = smooth_conditionals(tables, rows=tables)
     log_prior = np.log([0.2, 0.3, 0.5])
-    evidence = Evidence(rows, log_prior, families, smoothed)
+    evidence = Evidence(rows, log_prior, families, tables, smoothed)
 
     def plain_loss(exponents):
         scores = np.tile(log_prior, (80, 1))
-        for family, table, power in zip(families, smoothed, exponents, strict=True):
-            logs = np.log(table.root * (table.probabilities / table.root) ** power)
+        for family, counts, table, power in zip(
+            families, tables, smoothed, exponents, strict=True
+        ):
+            plain = without_parent(table.probabilities, counts, family.index(3))
+            logs = np.log(plain * (table.probabilities / plain) ** power)
             own = power * np.log(table.left_out / table.probabilities)
             for label in range(3):
                 supposed = np.column_stack([codes[:, :3], np.full(80, label)])
@@ -90,12 +93,24 @@ def test_many_faint_features_add_up():
     assert logs.mean() > -0.3
 
 
-def test_copies_of_a_feature_do_not_count_as_more_evidence():
+@pytest.mark.parametrize("n_copies", [10, 30, 200])
+def test_copies_of_a_feature_count_as_one(n_copies):
     def rule(X, rng):
-        return noisy(X[:, [0] * 10], 0.01, rng), noisy(X[:, 0], 0.2, rng)
+        return noisy(X[:, [0] * n_copies], 0.01, rng), noisy(X[:, 0], 0.2, rng)
 
     _, logs = classify(rule, 1)
     assert logs.mean() > 0.8 * np.log(0.8) + 0.2 * np.log(0.2) - 0.02
+
+
+def test_tuning_for_the_class_keeps_the_shares_of_features():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 3, (3000, 6))
+    y = (X[:, 0] > 0) & (X[:, 1] > 0) & (X[:, 2:].sum(axis=1) > 3)
+    codes = np.column_stack([X, y]).astype(np.int8)
+    _, model = learn_codes(codes, (3,) * 6 + (2,), target=6)
+    for j, column in enumerate(codes.T):
+        shares = model.query([j]).probabilities
+        assert_allclose(shares, np.bincount(column) / 3000, atol=0.08)
 
 
 def test_features_that_do_not_help_keep_their_own_links():

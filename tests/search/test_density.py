@@ -69,7 +69,7 @@ def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
     assert (7,) in [marginal.variables for marginal in learned.marginals]
     assert LOG_TRUTH.mean() - model.log_probability(TEST).mean() < 0.03
     assert learned.stop_reason == "converged"
-    assert learned.history[-1].bits == learned.model_bits
+    assert learned.history[-1].bits == model.bits
 
 
 def test_causes_listed_before_effects_are_found_without_reversals():

@@ -89,7 +89,7 @@ def test_the_budget_is_that_of_the_rows_as_given():
         np.unique(codes, axis=0, return_counts=True)[1], return_counts=True
     )
     assert learned.data_bits == coding.data_bits([4] * 8, *repeats)
-    assert model.bits == learned.model_bits < 0.04 * learned.data_bits
+    assert model.bits < 0.04 * learned.data_bits
     assert learned.stop_reason == "budget"
 
 

@@ -91,15 +91,20 @@ def test_strength_is_low_for_an_interaction_and_high_without_one():
     assert low <= 2 < 8 <= high
 
 
-def test_an_exponent_tempers_the_conditional_toward_the_root():
-    table = random_tables()[1]
-    cover = [Marginal((0,), table.sum(axis=1)), Marginal((0, 1), table, (4, 7))]
+def test_an_exponent_tempers_the_effect_of_the_last_variable_in_the_domain():
+    table = np.random.default_rng(0).poisson(3, (2, 4, 3))
+    cover = [
+        Marginal((1, 2), table.sum(axis=2)),
+        Marginal((1, 2, 0), table, (4, 3, 7)),
+    ]
     joint = smoothed_tables(cover)[1]
-    estimate, root = by_the_format(table, [4])
-    expected = estimate ** EXPONENTS[7] * root ** (1 - EXPONENTS[7])
+    estimate, _ = by_the_format(table, [4, 3])
+    weights = table.sum(axis=2) + (table.sum(axis=(0, 2)) + 1) / (table.sum() + 1)
+    mean = np.einsum("oy,oyx->ox", weights, estimate)[:, None]
+    expected = estimate ** EXPONENTS[7] * mean ** (1 - EXPONENTS[7])
     assert_allclose(
-        joint / joint.sum(axis=1, keepdims=True),
-        expected / expected.sum(axis=1, keepdims=True),
+        joint / joint.sum(axis=2, keepdims=True),
+        expected / expected.sum(axis=2, keepdims=True),
     )
 
 

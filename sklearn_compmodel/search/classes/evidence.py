@@ -12,18 +12,23 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import entr
 
 from ...counting import CellNumbering, Rows, Variables
-from ...tables import EXPONENTS, Conditional
+from ...tables import EXPONENTS, Conditional, without_parent
 from .sums import Floats, Logits, loss_and_gradients
 
 # Gaussian priors draw exponents toward their mean, and the mean toward a usual value.
 _SPREAD_PRECISION = 10.0
 _MEAN_PRECISION = 1.0
 USUAL_EXPONENT = 0.7
+# Without this rough scale, the first step of a descent runs into the bounds.
+_CURVATURE_PER_ROW = 0.1
 _LEAST_TILT_PRECISION = 0.5
 _TILT_PRECISION_PER_NAT = 14.0
 _FREELY_TILTED = 24
 _CLEAR_SHARE = 0.1
 _TILT_STEPS = 15
+# Many tilts leave the classes' loss as it is. This much of the joint model's loss picks
+# those that keep the features' shares.
+_JOINT_SHARE = 0.05
 
 
 class Evidence:
@@ -34,6 +39,7 @@ class Evidence:
         rows: Rows,
         log_prior: Floats,
         families: Sequence[Variables],
+        tables: Sequence[NDArray],
         conditionals: Sequence[Conditional],
     ) -> None:
         self._rows, self._log_prior, self._families = rows, log_prior, families
@@ -46,8 +52,12 @@ class Evidence:
         self._lengths = np.diff(self.numbering.offsets) * n_classes
         smoothed = np.log(self.flatten([c.probabilities for c in conditionals]))
         self._own = np.log(self.flatten([c.left_out for c in conditionals])) - smoothed
-        self._root = np.log(self.flatten([c.root for c in conditionals]))
-        self._ratio = smoothed - self._root
+        plain = [
+            without_parent(c.probabilities, table, family.index(self._target))
+            for family, table, c in zip(families, tables, conditionals, strict=True)
+        ]
+        self._plain = np.log(self.flatten(plain))
+        self._ratio = smoothed - self._plain
         widths = np.array([rows.sizes[family[-1]] for family in families])
         widths = np.repeat(widths, np.diff(self.numbering.offsets) // widths)
         contexts = np.repeat(np.arange(len(widths)), widths)
@@ -78,18 +88,28 @@ class Evidence:
         """Give each cell the sum over the states of its table's feature."""
         return np.bincount(self._context, values)[self._context]
 
+    def class_means(self, values: Floats, counts: Floats) -> Floats:
+        """Give each cell the mean over the classes, which the counts weigh."""
+        by_class = counts.reshape(-1, len(self._log_prior))
+        sums = (values.reshape(by_class.shape) * by_class).sum(axis=1)
+        return np.repeat(sums / (by_class.sum(axis=1) + 1e-9), by_class.shape[1])
+
     def logits(self, exponents: Floats, tilts: Floats | float = 0.0) -> Logits:
         """Return the log-odds with tables raised to exponents and cells tilted."""
         spread = np.repeat(exponents, self._lengths)
-        terms = self._root + spread * self._ratio + tilts
+        terms = self._plain + spread * self._ratio + tilts
         terms -= np.log(np.bincount(self._context, np.exp(terms)))[self._context]
         return Logits(self.numbering, self._log_prior, terms, spread * self._own)
 
     def _loss(
-        self, exponents: Floats, tilts: Floats | float
+        self, exponents: Floats, tilts: Floats | float, counts: Floats | None = None
     ) -> tuple[float, Floats, Floats]:
+        """Return the classes' loss, plus the features' own on `counts` if given."""
         logits = self.logits(exponents, tilts)
         loss, gradient, own_gradient = loss_and_gradients(self._rows, logits)
+        if counts is not None:
+            loss -= (counts * logits.terms).sum()
+            gradient -= counts
         gradient -= np.exp(logits.terms) * self.context_totals(gradient)
         return loss, gradient, own_gradient
 
@@ -98,6 +118,15 @@ class Evidence:
         loss, gradient, own_gradient = self._loss(exponents, 0.0)
         slopes = gradient * self._ratio + own_gradient * self._own
         return loss, np.add.reduceat(slopes, self._starts)
+
+    def blended_loss(self, exponents: Floats, counts: Floats) -> float:
+        """Return the loss that tilts are to lower, given the exact counts."""
+        return self._loss(exponents, 0.0, self._joint_share(counts))[0]
+
+    def _joint_share(self, counts: Floats) -> Floats:
+        # The counts may be of more rows than the loss is summed over.
+        n_rows = self._rows.weight / self._rows.unit
+        return counts * (_JOINT_SHARE * n_rows / counts[: self._lengths[0]].sum())
 
     def fit_exponents(
         self, start: Floats, groups: NDArray[np.integer], n_steps: int
@@ -110,7 +139,8 @@ class Evidence:
             groups, return_index=True, return_inverse=True, return_counts=True
         )
         # A large group has the data to speak for itself, and takes shorter steps.
-        trust, scale = 1 / sizes, np.sqrt(sizes)
+        n_rows = self._rows.weight / self._rows.unit
+        trust, scale = 1 / sizes, np.sqrt(_CURVATURE_PER_ROW * n_rows * sizes)
 
         def objective(steps: Floats) -> tuple[float, Floats]:
             exponents = steps / scale
@@ -144,12 +174,13 @@ class Evidence:
         # An empty cell has no count to move.
         free = np.flatnonzero(counts)
         precision = precision[free]
-        scale = 1 / np.sqrt(precision - errors[free])
+        faithful = self._joint_share(counts)
+        scale = 1 / np.sqrt(precision - errors[free] + faithful[free])
         tilts = np.zeros(len(counts))
 
         def objective(steps: Floats) -> tuple[float, Floats]:
             tilts[free] = moved = steps * scale
-            loss, gradient, _ = self._loss(exponents, tilts)
+            loss, gradient, _ = self._loss(exponents, tilts, faithful)
             loss += (precision * moved**2).sum() / 2
             return loss, (gradient[free] + precision * moved) * scale
 

@@ -52,7 +52,8 @@ def plan_classifier(workspace: Workspace, tuning: Rows) -> dict[int, float]:
     others = set(range(target)).difference(exponents)
     if others and target <= _LINKED_FEATURES:
         # Last in the order, the target is a candidate parent of none of them.
-        order = [v for v in association_order(workspace) if v != target]
+        wanted = [*exponents, *association_order(workspace)]
+        order = [v for v in workspace.graph.order_near(wanted) if v != target]
         deepen(workspace, [*order, target], [v for v in order if v in others])
     return exponents
 
@@ -92,8 +93,9 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
     )
 
     def evidence_of(chosen: Sequence[_Trial]) -> Evidence:
-        families, _, smoothed, _ = zip(*chosen, strict=True)
-        return Evidence(tuning, log_prior, families, smoothed)
+        families, counts, smoothed, _ = zip(*chosen, strict=True)
+        tables = [table / tuning.unit for table in counts]
+        return Evidence(tuning, log_prior, families, tables, smoothed)
 
     current = [history[0] for history in trials]
     features = [trial.family[-1] for trial in current[:_INTERACTING_FEATURES]]
@@ -120,9 +122,20 @@ def _grow(workspace: Workspace, tuning: Rows, trials: list[list[_Trial]]) -> Flo
         evidence, exponents, groups, loss = deeper, refitted, regrouped, new_loss
         for rank, trial in grown.items():
             trials[rank].append(trial)
+    exponents[groups != _FAINT] = _gathered(exponents[groups != _FAINT])
     without_faint = np.where(groups == _FAINT, 0, exponents)
     kept, dropped = (evidence.loss_and_slopes(e)[0] for e in (exponents, without_faint))
     return exponents if kept < dropped - _FAINT_COST else without_faint
+
+
+def _gathered(exponents: Floats) -> Floats:
+    """Give exponents that are too small to store to a few of their features.
+
+    Many copies of a feature share its weight, and would otherwise all be dropped.
+    """
+    is_small = exponents < EXPONENTS[0]
+    n_kept = np.rint(np.cumsum(exponents * is_small) / EXPONENTS[0])
+    return np.where(is_small, np.diff(n_kept, prepend=0) * EXPONENTS[0], exponents)
 
 
 def _next_trials(

@@ -65,7 +65,7 @@ def refine(
         numerators = [model[at].numerators for at in places]
         strengths = [model[at].smoothing for at in places]
         smoothed = smooth_conditionals(numerators, strengths, left_out)
-        return Evidence(rows, log_prior, families, smoothed)
+        return Evidence(rows, log_prior, families, numerators, smoothed)
 
     evidence = evidence_of(marginals, counts)
     # Each table's own exponent is known; what is left is to adapt them to rounding.
@@ -84,9 +84,9 @@ def refine(
         )
     )
     before, after = (
-        evidence_of(refined(drafts, marginals, found, tilted), None).loss_and_slopes(
-            exponents
-        )[0]
+        evidence_of(refined(drafts, marginals, found, tilted), None).blended_loss(
+            exponents, evidence.flatten(counts)
+        )
         for tilted in (False, True)
     )
     if after >= before:  # Rounding to a low base can undo the tilts.
@@ -101,8 +101,10 @@ def _factors(
     cells = evidence.flatten(counts)
     tilts = evidence.fit_tilts(exponents, cells)
     change = evidence.logits(exponents, tilts).terms - evidence.logits(exponents).terms
-    # The exponent will scale whatever is done to the counts.
-    change /= np.maximum(exponents, _SMALLEST_DIVISOR).repeat([c.size for c in counts])
+    # The exponent will scale whatever sets the classes' counts apart.
+    common = evidence.class_means(change, cells)
+    divisors = np.maximum(exponents, _SMALLEST_DIVISOR).repeat([c.size for c in counts])
+    change = common + (change - common) / divisors
     factors = np.exp(change.clip(-_LARGEST_TILT, _LARGEST_TILT))
     before, after = (
         evidence.context_totals(c) + 1e-9 for c in (cells, cells * factors)
