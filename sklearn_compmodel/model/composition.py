@@ -14,7 +14,7 @@ from ..tables import Marginal, smoothed_tables
 from . import export
 from .distribution import Distribution, shared_names
 from .inference.arrays import Codes, Floats
-from .inference.conditionals import Conditional, Table, split_into_conditionals
+from .inference.conditionals import ChainLink, Table, split_into_conditionals
 from .inference.filling import impute
 from .inference.queries import Queries
 from .inference.rows import MAX_ROW_COST, RowInference
@@ -144,7 +144,7 @@ class CompositionalModel:
         return tuple(self._labelled(*table) for table in self._tables)
 
     @cached_property
-    def conditionals(self) -> tuple[Conditional, ...]:
+    def conditionals(self) -> tuple[ChainLink, ...]:
         """One conditional table for each variable, in the order of composition."""
         return split_into_conditionals(self._tables, self.domain.sizes)
 

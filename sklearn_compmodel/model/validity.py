@@ -6,7 +6,7 @@ import numpy as np
 
 from ..domain import Domain, Variable
 from .inference.arrays import Mask
-from .inference.conditionals import Table
+from .inference.conditionals import Table, with_new_axes
 from .inference.queries import Queries
 
 
@@ -18,11 +18,8 @@ def first_marked(variables: Iterable[Variable], cells: Mask) -> dict[str, Hashab
 
 def check_defined(tables: Sequence[Table], domain: Domain, queries: Queries) -> None:
     """Refuse a table that forbids what the tables before it allow."""
-    seen: set[int] = set()
-    for position, (variables, table) in enumerate(tables):
-        shared = [v for v in variables if v in seen]
-        new = tuple(axis for axis, v in enumerate(variables) if v not in seen)
-        seen.update(variables)
+    for position, ((variables, table), new) in enumerate(with_new_axes(tables)):
+        shared = [v for axis, v in enumerate(variables) if axis not in new]
         if not (forbidden := table.sum(axis=new) == 0).any():
             continue
         if (clashes := forbidden & (queries.log_joint(shared, {}) > -np.inf)).any():

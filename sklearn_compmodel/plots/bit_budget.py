@@ -1,12 +1,13 @@
 """The bits of each marginal against the bits of the data."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 from typing import Any, Self
 
 from ..estimator.state import fitted_state
 from ..estimator.summary import bits_per_marginal
 from ..model import CompositionalModel
+from ..tables import newcomers
 from .canvas import LABEL_LENGTH, Display, label_rows, list_inches, short_names
 
 
@@ -88,15 +89,15 @@ class BitBudgetDisplay(Display):
 
 def _marginal_labels(model: CompositionalModel) -> list[str]:
     """Name each marginal "new | earlier", or by one variable if that is too long."""
-    short = dict(zip(model.domain.names, short_names(model.domain.names), strict=True))
+    short = short_names(model.domain.names)
+    cover = [marginal.variables for marginal in model.marginals]
     labels = []
-    covered: set[str] = set()
-    for names in model.cover:
-        new = [short[name] for name in names if name not in covered]
-        earlier = [short[name] for name in names if name in covered]
+    for variables, is_new in zip(cover, newcomers(cover), strict=True):
+        names = [short[v] for v in variables]
+        new = list(compress(names, is_new))
+        earlier = [name for name in names if name not in new]
         label = " | ".join(", ".join(part) for part in (new, earlier) if part)
         if len(label) > LABEL_LENGTH and len(names) > 1:
             label = f"{(new + earlier)[0]} (+{len(names) - 1} more)"
         labels.append(label)
-        covered.update(names)
     return labels

@@ -1,7 +1,7 @@
 """The cover as a graph of linked variables."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.sparse import csgraph, csr_array
 from .._optional import require
 from ..estimator.state import fitted_state
 from ..model import CompositionalModel
+from ..tables import newcomers
 from .canvas import PLAIN_TEXT, Display, fit_labels, short_names, size_in_points
 
 _LABEL_RADIUS = 1.04
@@ -105,13 +106,13 @@ class DependenceGraphDisplay(Display):
 
 def _links(model: CompositionalModel) -> dict[tuple[str, str], float]:
     links = {}
-    earlier: set[str] = set()
-    for names, table in zip(model.cover, model.distributions, strict=False):
-        for a, b in combinations(names, 2):
-            if not earlier.issuperset((a, b)):
-                rest = [name for name in names if name not in (a, b)]
+    marks = newcomers(marginal.variables for marginal in model.marginals)
+    for table, is_new in zip(model.distributions, marks, strict=True):
+        new = set(compress(table.names, is_new))
+        for a, b in combinations(table.names, 2):
+            if a in new or b in new:
+                rest = [name for name in table.names if name not in (a, b)]
                 links[a, b] = table.mutual_information(a, b, given=rest, unit="bits")
-        earlier.update(names)
     return links
 
 

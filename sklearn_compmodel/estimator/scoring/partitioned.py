@@ -10,7 +10,6 @@ from sklearn import get_config
 
 from ... import columns
 from ...columns.encoding import columns_of
-from ...columns.labels import EXACT_FLOATS
 from ...columns.weights import positive_rows
 from ...counting import add_up
 from ...domain import GAP, UNSEEN, Domain
@@ -22,7 +21,15 @@ from ...underfit.summary import Events, Losses
 from ..partitioned_prediction import checked_batches, map_batch
 from ..prediction import BlockFunction
 from ..state import FittedState
-from .records import batched_log_density, gap_patterns, log_shares, log_splits
+from .records import (
+    batched_log_density,
+    gap_patterns,
+    is_coarse,
+    log_excess,
+    log_shares,
+    log_splits,
+    number_keys,
+)
 
 
 class _RawRows(NamedTuple):
@@ -99,15 +106,14 @@ def _read_raw(batch: Batch, domain: Domain) -> _RawRows:
     values: list[Any] = [np.empty((2, 0), np.int64)]
     first_states = np.cumsum([0, *domain.sizes])
     for j, column in enumerate(columns_of(domain) if len(codes) else ()):
-        is_coarse = column.n_bins or column.other_state is not None
         is_unseen = codes[:, j] == UNSEEN
-        if not (is_coarse or is_unseen.any()):
+        if not (is_coarse(column) or is_unseen.any()):
             continue
         distinct, ids = batch.table.cells(j).take(rows).factorised()
         keys = _keys(distinct)
-        is_told = ids >= 0 if is_coarse else is_unseen
+        is_told = ids >= 0 if is_coarse(column) else is_unseen
         hashes[is_told] += scramble(keys, j)[ids[is_told]]
-        if is_coarse:
+        if is_coarse(column):
             states = np.full(len(distinct) + 1, GAP)
             states[ids] = codes[:, j]
             used = np.flatnonzero(states[:-1] >= 0)
@@ -122,14 +128,7 @@ def _keys(values: NDArray[Any]) -> NDArray[np.uint64]:
     if values.dtype == object:
         digests = (blake2b(repr(v).encode(), digest_size=8).digest() for v in values)
         return np.frombuffer(b"".join(digests), np.uint64)
-    if values.dtype.kind in "mM":
-        return values.view(np.uint64)
-    # A column of integers holds floats in the partitions where it has gaps.
-    floats = values.astype(np.float64) + 0.0
-    keys = floats.view(np.uint64)
-    if values.dtype.kind == "f":
-        return keys
-    return np.where(np.abs(floats) < EXACT_FLOATS, keys, values.astype(np.uint64))
+    return number_keys(values)
 
 
 def _count_values(values: Records, n_states: int) -> NDArray[np.intp]:
@@ -169,6 +168,5 @@ def _events(records: Records, logs: Floats, masses: Floats, unit: int) -> Events
     if not len(logs):
         return None
     if masses[:, 1].any():
-        # More novel values than training rows would add up to over 1.
-        logs = logs - max(0, logsumexp(masses[:, 0]))
+        logs = logs - log_excess(masses[:, 0])
     return Events.of(logs, records.weights / unit)

@@ -10,6 +10,7 @@ from sklearn.utils import gen_batches
 from ... import columns
 from ...columns.cells import Cells
 from ...columns.encoding import columns_of
+from ...columns.labels import EXACT_FLOATS
 from ...columns.weights import positive_rows
 from ...counting import distinct_records, record_keys
 from ...domain import GAP, UNSEEN
@@ -64,7 +65,7 @@ def read_records(estimator: Any, X: Any, sample_weight: Any) -> RawRecords:
     n_values = {
         j: _count_values(column, tell_apart(j))
         for j, column in enumerate(columns_of(domain))
-        if column.n_bins or column.other_state is not None
+        if is_coarse(column)
     }
     logs, has_unseen = np.empty(table.n_rows), np.zeros(len(domain), bool)
     for rows, codes in coded_blocks(state, table):
@@ -82,9 +83,34 @@ def read_records(estimator: Any, X: Any, sample_weight: Any) -> RawRecords:
     if patterns.any():
         logs += log_shares(patterns[first], counts)
     if has_unseen.any():
-        # More novel values than training rows would add up to over 1.
-        logs -= max(0, logsumexp(logs))
+        logs -= log_excess(logs)
     return RawRecords(first, counts / unit, logs, n_values)
+
+
+def is_coarse(column: columns.Column) -> bool:
+    """Say whether one state of the column may stand for several raw values."""
+    return bool(column.n_bins) or column.other_state is not None
+
+
+def log_excess(logs: Floats) -> float:
+    """Return what to take off log-probabilities, so that they sum to 1 at most.
+
+    More novel values than training rows would add up to over 1.
+    """
+    return max(0, logsumexp(logs))
+
+
+def number_keys(numbers: NDArray[Any]) -> Keys:
+    """Return 64 bits for each number or time, which are equal for equal values."""
+    if numbers.dtype.kind in "mM":
+        return numbers.view(np.uint64)
+    # A column of integers holds floats in the partitions where it has gaps.
+    floats = np.add(numbers, 0.0, dtype=np.float64)  # -0.0 becomes 0.0
+    keys = floats.view(np.uint64)
+    if numbers.dtype.kind == "f":
+        floats[np.isnan(floats)] = np.nan
+        return keys
+    return np.where(np.abs(floats) < EXACT_FLOATS, keys, numbers.astype(np.uint64))
 
 
 def batched_log_density(state: FittedState, codes: NDArray[Any]) -> Floats:
@@ -107,13 +133,9 @@ def _keys_and_values(cells: Cells) -> tuple[NDArray[Any], NDArray[Any]]:
         is_used = np.bincount(cells.ids.astype(np.intp) + 1, minlength=1)[1:] > 0
         return cells.ids, cells.values[np.flatnonzero(is_used)]
     # A number's bits are its key, which saves ranking the rows.
-    numbers, is_gap = cells.values, np.isnan(cells.values)
-    if numbers.dtype.kind == "f":
-        keys = np.where(is_gap, np.nan, numbers.astype(np.float64) + 0.0).view(np.int64)
-    else:
-        keys = numbers.astype(np.int64)
+    keys, numbers = number_keys(cells.values), cells.values[~np.isnan(cells.values)]
     # Asking for counts makes NumPy sort, which beats its hashing on many values.
-    return keys, np.unique(numbers[~is_gap], return_counts=True)[0]
+    return keys, np.unique(numbers, return_counts=True)[0]
 
 
 def _count_values(column: columns.Column, values: NDArray[Any]) -> NDArray[np.intp]:

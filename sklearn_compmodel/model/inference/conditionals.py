@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
 
+from ...tables import newcomers
 from .arrays import Floats
 
 Table = tuple[tuple[int, ...], Floats]
 """Positions of variables, and an array with an axis for each of them."""
 
 
-class Conditional(NamedTuple):
+class ChainLink(NamedTuple):
     """The distribution of a variable, given variables composed before it.
 
     Attributes
@@ -32,30 +34,35 @@ class Conditional(NamedTuple):
     source: int
 
 
+def with_new_axes(tables: Sequence[Table]) -> Iterator[tuple[Table, tuple[int, ...]]]:
+    """Yield each table with the axes of the variables that it brings in."""
+    for table, is_new in zip(tables, newcomers(v for v, _ in tables), strict=True):
+        yield table, tuple(compress(count(), is_new))
+
+
+def uniform_tables(tables: Sequence[Table], sizes: Iterable[int]) -> list[Table]:
+    """Return a uniform table for each variable that the tables leave out."""
+    covered = {v for variables, _ in tables for v in variables}
+    return [((v,), np.full(n, 1 / n)) for v, n in enumerate(sizes) if v not in covered]
+
+
 def split_into_conditionals(
     tables: Sequence[Table], sizes: Sequence[int]
-) -> tuple[Conditional, ...]:
+) -> tuple[ChainLink, ...]:
     """Return the chain rule of a composition. Uncovered variables are uniform."""
-    conditionals: list[Conditional] = []
-    seen: set[int] = set()
-    for source, (variables, table) in enumerate(tables):
-        order = sorted(variables, key=lambda variable: variable not in seen)
-        n_shared = len(seen.intersection(variables))
-        joint = table.transpose([variables.index(variable) for variable in order])
+    conditionals: list[ChainLink] = []
+    for source, ((variables, table), new) in enumerate(with_new_axes(tables)):
+        axes = sorted(range(table.ndim), key=new.__contains__)
+        order, joint = [variables[axis] for axis in axes], table.transpose(axes)
         chain = []
-        for stop in range(len(order), n_shared, -1):
+        for stop in range(len(order), len(order) - len(new), -1):
             total = joint.sum(axis=-1, keepdims=True)
             # Parents' states of probability 0 are never reached.
             ratio = np.full(joint.shape, 1 / joint.shape[-1])
             np.divide(joint, total, out=ratio, where=total > 0)
             ratio.flags.writeable = False
-            chain.append(Conditional(tuple(order[:stop]), ratio, source))
+            chain.append(ChainLink(tuple(order[:stop]), ratio, source))
             joint = total[..., 0]
         conditionals.extend(reversed(chain))
-        seen.update(variables)
-    conditionals.extend(
-        Conditional((variable,), np.full(size, 1 / size), len(tables))
-        for variable, size in enumerate(sizes)
-        if variable not in seen
-    )
+    conditionals += [ChainLink(*t, len(tables)) for t in uniform_tables(tables, sizes)]
     return tuple(conditionals)

@@ -24,7 +24,7 @@ from .arrays import (
     spread_cells,
     starts_of,
 )
-from .conditionals import Table
+from .conditionals import Table, uniform_tables, with_new_axes
 from .gaps import GapGraph, touched_tables
 from .stack import Stack
 
@@ -38,21 +38,14 @@ class Fallback:
     def __init__(self, tables: Sequence[Table], sizes: Indices) -> None:
         # A composition is its tables, each divided by its marginal on what came before.
         parts: list[tuple[Table, int, int]] = []
-        seen: set[int] = set()
-        for source, (variables, table) in enumerate(tables):
-            new = tuple(axis for axis, v in enumerate(variables) if v not in seen)
-            shared = tuple(v for v in variables if v in seen)
+        for source, ((variables, table), new) in enumerate(with_new_axes(tables)):
+            shared = tuple(v for axis, v in enumerate(variables) if axis not in new)
             if new:
                 parts.append(((variables, table), source, 1))
             if new and shared:
                 divisor = np.maximum(table.sum(axis=new), _TINY)
                 parts.append(((shared, divisor), source, -1))
-            seen.update(variables)
-        parts += [
-            (((variable,), np.full(size, 1 / size)), len(tables), 1)
-            for variable, size in enumerate(sizes)
-            if variable not in seen
-        ]
+        parts += [(table, len(tables), 1) for table in uniform_tables(tables, sizes)]
         stacked, sources, signs = zip(*parts, strict=True)
         self._stack = Stack(stacked, len(sizes))
         self._sources, self._signs = np.array(sources), np.array(signs)

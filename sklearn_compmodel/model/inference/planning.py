@@ -26,7 +26,7 @@ Order = Callable[[Graph, set[int]], Iterable[int]]
 """Lists some variables of a graph, which loses each before the next is asked for."""
 
 
-class Plan(NamedTuple):
+class QueryPlan(NamedTuple):
     """An order of elimination.
 
     Attributes
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
 
 def plan_query(
     scopes: Collection[Collection[int]], kept: Sequence[int], sizes: Sequence[int]
-) -> Plan:
+) -> QueryPlan:
     """Plan to eliminate every variable of the scopes but the kept ones.
 
     Raises
@@ -77,7 +77,7 @@ def _follow(
     scopes: Iterable[Collection[int]],
     kept: Sequence[int],
     sizes: Sequence[int],
-) -> Plan:
+) -> QueryPlan:
     """Eliminate variables from the scopes' graph. Stop once past the limit."""
     graph: Graph = defaultdict(set)
     for scope in scopes:
@@ -93,7 +93,7 @@ def _follow(
         for other in near:
             graph[other] |= near
             graph[other].remove(variable)
-    return Plan(neighbours, cost)
+    return QueryPlan(neighbours, cost)
 
 
 def _fewest_neighbours_first(graph: Graph, variables: set[int]) -> list[int]:

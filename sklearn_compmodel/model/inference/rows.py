@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from .arrays import Codes, Floats, Indices, Mask, batches, log, log_sum
-from .conditionals import Conditional, Table
+from .conditionals import ChainLink, Table
 from .fallback import Fallback
 from .gaps import GapGraph, relevant_gaps, touched_tables
 from .schedule import plan_rounds
@@ -54,7 +54,7 @@ class RowInference:
     def __init__(
         self,
         tables: Sequence[Table],
-        conditionals: Sequence[Conditional],
+        conditionals: Sequence[ChainLink],
         sizes: Sequence[int],
         limit: int,
     ) -> None:
