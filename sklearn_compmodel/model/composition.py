@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from .. import coding
 from ..domain import Domain, Names
+from ..exceptions import QueryTooCostlyError
 from ..tables import Marginal, smoothed_tables
 from . import export
 from .distribution import Distribution, shared_names
@@ -18,7 +20,7 @@ from .inference.conditionals import ChainLink, Table, split_into_conditionals
 from .inference.filling import impute
 from .inference.queries import Queries
 from .inference.rows import MAX_ROW_COST, RowInference
-from .inference.sampling import draw_rows
+from .inference.sampling import blank_rows, draw_by_rejection, draw_into
 from .validity import check_defined, has_running_intersection
 
 Given = Mapping[Any, Hashable] | None
@@ -83,6 +85,7 @@ class CompositionalModel:
         Parameters
         ----------
         marginals : sequence of Marginal
+            The model keeps read-only copies of their numerators.
         domain : Domain
             Variables that no marginal holds are uniform.
 
@@ -91,7 +94,7 @@ class CompositionalModel:
         CompositionalModel
         """
         model = cls.__new__(cls)
-        model.domain, model._parts, model._is_stored = domain, tuple(marginals), True
+        model.__setstate__({"domain": domain, "_parts": marginals, "_is_stored": True})
         return model
 
     @classmethod
@@ -145,7 +148,10 @@ class CompositionalModel:
 
     @cached_property
     def conditionals(self) -> tuple[ChainLink, ...]:
-        """One conditional table for each variable, in the order of composition."""
+        """One conditional table for each variable, in the order of composition.
+
+        :meta private:
+        """
         return split_into_conditionals(self._tables, self.domain.sizes)
 
     @cached_property
@@ -184,7 +190,7 @@ class CompositionalModel:
         Raises
         ------
         QueryTooCostlyError
-            If the work would take tables of more than 2**25 cells in all.
+            If the work would take tables of more than 2**27 cells in all.
         ValueError
             If a name or state is unknown, or the evidence has probability 0.
         """
@@ -322,17 +328,32 @@ class CompositionalModel:
         n : int
         rng : Generator or RandomState
         given : mapping of str to label, optional
-            Known states. Limits and errors are those of `query`.
+            Known states. Where elimination is too costly, rows are drawn by rejection.
 
         Returns
         -------
         ndarray of shape (n, n_variables)
+
+        Raises
+        ------
+        QueryTooCostlyError
+            If rejection is needed, and the given states are too improbable for it.
         """
-        evidence = self._evidence(given)
-        chain = self._queries.conditioned_ancestors(evidence)
-        settled = {variables[-1] for variables, _ in chain}.union(evidence)
-        chain += [c[:2] for c in self.conditionals if c.variables[-1] not in settled]
-        return draw_rows(chain, self.domain.sizes, evidence, n, rng)
+        evidence, sizes = self._evidence(given), self.domain.sizes
+        codes, ancestors = (
+            blank_rows(sizes, evidence, n),
+            self._queries.ancestors(evidence),
+        )
+        upstream = [c[:2] for c in self.conditionals if c.variables[-1] in ancestors]
+        others = [c[:2] for c in self.conditionals if c.variables[-1] not in ancestors]
+        try:
+            chain = self._queries.conditioned_ancestors(evidence)
+        except QueryTooCostlyError:
+            chain = None
+        if chain is None:  # Outside the handler, whose advice is to take samples.
+            draw_by_rejection(codes, upstream, sizes, evidence, rng)
+        draw_into(codes, (chain or []) + others, sizes, rng)
+        return codes
 
     def row_inference(self, limit: int) -> RowInference:
         """Return the tables laid out for rows of codes, under another cost limit.
@@ -349,6 +370,11 @@ class CompositionalModel:
         # All else is a cache, many times the size of the tables.
         return {key: vars(self)[key] for key in ("domain", "_parts", "_is_stored")}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._is_stored:  # Copying or unpickling an array makes it writable.
+            self._parts = tuple(map(_read_only, self._parts))
+
     def _labelled(self, variables: Sequence[int], table: Floats) -> Distribution:
         return Distribution._of_weights(
             [self.domain.variables[v] for v in variables], table
@@ -360,3 +386,9 @@ class CompositionalModel:
         if not hasattr(given, "items"):
             raise TypeError(f"given must map variables to states, not be {given!r}.")
         return self.domain.states_of(dict(given))
+
+
+def _read_only(marginal: Marginal) -> Marginal:
+    numerators = np.array(marginal.numerators)
+    numerators.flags.writeable = False
+    return replace(marginal, numerators=numerators)

@@ -1,3 +1,4 @@
+import copy
 import pickle
 from functools import reduce
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_compmodel.model import CompositionalModel, Distribution, compose
+from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,
     SIZES,
@@ -116,3 +118,15 @@ def test_bad_distributions():
         CompositionalModel([coin, Distribution({"coin": [0, 1]}, [0.5, 0.5])])
     with pytest.raises(AttributeError, match="Only a fitted model"):
         CompositionalModel([coin]).to_bytes()
+
+
+def test_stored_numerators_cannot_be_changed():
+    counts = np.array([3, 1])
+    model = CompositionalModel.from_marginals(
+        [Marginal((0,), counts)], make_domain([2])
+    )
+    counts[0] = 0
+    for each in model, copy.deepcopy(model):
+        assert each.marginals[0].numerators.tolist() == [3, 1]
+        with pytest.raises(ValueError, match="read-only"):
+            each.marginals[0].numerators[0] = 0

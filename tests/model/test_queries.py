@@ -1,5 +1,5 @@
 import tracemalloc
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from scipy.stats import chisquare
 
 from sklearn_compmodel.exceptions import QueryTooCostlyError
 from sklearn_compmodel.model import CompositionalModel, Distribution
+from sklearn_compmodel.model.inference import queries
 from sklearn_compmodel.model.inference.planning import plan_query
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
@@ -56,8 +57,15 @@ def test_answers_match_the_listed_joint(name, base):
         assert joint[tuple(record)] == pytest.approx(possible.max())
 
 
-@pytest.mark.parametrize("given", [{}, {"v7": "s1"}, {"v5": "s2", "v2": "s0"}])
-def test_samples_follow_the_conditional_joint(given):
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [
+        ({}, 2**20),
+        *product([{"v7": "s1"}, {"v5": "s2", "v2": "s0"}, {"v0": "s0"}], [2**20, 0]),
+    ],
+)
+def test_samples_follow_the_conditional_joint(given, limit, monkeypatch):
+    monkeypatch.setattr(queries, "MAX_CHAIN_CELLS", limit)  # 0 forces rejection
     model, n = random_model(COVERS["general"]), 50000
     codes = model.sample_codes(n, np.random.default_rng(0), given)
     row = [v.state_of(given[v.name]) if v.name in given else -1 for v in model.domain]
@@ -118,13 +126,38 @@ def test_a_costly_query_is_refused_before_anything_is_allocated():
         lambda: model.query(range(40)),
         lambda: model.query(model.cover[0], last),
         model.most_probable,
-        lambda: model.sample_codes(1, np.random.default_rng(0), last),
     ):
         with pytest.raises(QueryTooCostlyError, match=r"[\d,]{10} cells.*decomposable"):
             call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2**22
+
+
+def test_samples_answer_a_query_that_is_refused():
+    model, rng = (
+        random_model(random_cover(150, 5), (2,) * 150),
+        np.random.default_rng(0),
+    )
+    given = {variables[-1]: "s0" for variables in model.cover[-6:]}
+    with pytest.raises(QueryTooCostlyError, match=r"sample\(100_000, given=given\)"):
+        model.query("v0", given)
+    free = model.sample_codes(400_000, rng)
+    matching = free[~free[:, model.domain.positions(given)].any(axis=1)]
+    drawn = model.sample_codes(20_000, rng, given)
+    assert_allclose(drawn.mean(axis=0), matching.mean(axis=0), atol=0.04)
+
+
+def test_improbable_evidence_is_refused_with_the_cost_of_rejection(monkeypatch):
+    monkeypatch.setattr(queries, "MAX_CHAIN_CELLS", 0)
+    states, tied = [0, 1], [[0.5 - 5e-13, 5e-13], [5e-13, 0.5 - 5e-13]]
+    model = CompositionalModel(
+        [Distribution({"a": states, name: states}, tied) for name in "bc"]
+    )
+    rng = np.random.default_rng(0)
+    with pytest.raises(QueryTooCostlyError, match=r"10 rows .* 10\*\*13.0 draws"):
+        model.sample_codes(10, rng, {"b": 0, "c": 1})
+    assert model.sample_codes(10, rng, {"c": 1}).all()
 
 
 def test_a_decomposable_cover_is_planned_without_larger_tables():

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ...exceptions import QueryTooCostlyError
 
-MAX_QUERY_CELLS = 2**25
-"""The most cells that the tables of one query may have together."""
+MAX_QUERY_CELLS = 2**27
+"""The most cells that the tables of one query may have together: about 1 GB."""
 
 # Below these costs, each finer order would take longer to find than it could save.
 _WORTH_PRICING = 2**12
@@ -42,14 +42,17 @@ class QueryPlan(NamedTuple):
 
 
 def plan_query(
-    scopes: Collection[Collection[int]], kept: Sequence[int], sizes: Sequence[int]
+    scopes: Collection[Collection[int]],
+    kept: Sequence[int],
+    sizes: Sequence[int],
+    limit: int = MAX_QUERY_CELLS,
 ) -> QueryPlan:
     """Plan to eliminate every variable of the scopes but the kept ones.
 
     Raises
     ------
     QueryTooCostlyError
-        If no order is found within `MAX_QUERY_CELLS`.
+        If no order is found within the limit, which is `MAX_QUERY_CELLS` at most.
     """
     plan = _follow(_fewest_neighbours_first, scopes, kept, sizes)
     for worth, price in (_WORTH_PRICING, _cells), (_WORTH_COUNTING_LINKS, _new_links):
@@ -57,13 +60,12 @@ def plan_query(
             break
         finer = _follow(partial(_cheapest_first, price, sizes), scopes, kept, sizes)
         plan = finer if finer.cost < plan.cost else plan
-    if plan.cost > MAX_QUERY_CELLS:
+    if plan.cost > limit:
         raise QueryTooCostlyError(
             f"An exact answer would take tables of at least {_show(plan.cost)} cells; "
-            f"the limit is {MAX_QUERY_CELLS:,}. Ask for fewer variables, give more of "
-            "the others, estimate the answer from unconditional samples, as in "
-            "Distribution.from_data(estimator.sample(100_000)[names]), or fit with "
-            "structure='decomposable' or a smaller max_marginal_size."
+            f"the limit is {limit:,}. Estimate it by counting among the rows "
+            "of estimator.sample(100_000, given=given), or fit with "
+            "structure='decomposable' and ask for a few variables at a time."
         )
     return plan
 

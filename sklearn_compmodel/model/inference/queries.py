@@ -14,13 +14,16 @@ import numpy as np
 from ...domain import Domain
 from .arrays import Floats, log_sum, normalised
 from .conditionals import Table
-from .planning import plan_query
+from .planning import MAX_QUERY_CELLS, plan_query
 
 Evidence = Mapping[int, int]
 """A state for each of some variables."""
 
 Step = Callable[[list[int], Floats], Floats]
 """Takes a bucket's variables and cells, and eliminates the first axis."""
+
+MAX_CHAIN_CELLS = 2**25
+"""The limit for sampling, which keeps all its tables and can turn to rejection."""
 
 _FEW_CELLS = 256
 _ALL = slice(None)
@@ -49,7 +52,7 @@ class Queries:
 
     def log_joint(self, kept: Sequence[int], evidence: Evidence) -> Floats:
         """Return log-probabilities of the kept variables, up to a constant."""
-        tables = self._ancestors([*kept, *evidence])
+        tables = self.ancestors([*kept, *evidence])
         # Tables that the evidence cuts off matter only if they could rule it out.
         if not self._has_zeros:
             tables = self._connected(tables, kept, evidence)
@@ -82,10 +85,10 @@ class Queries:
             chain.append(((*variables[1:], variables[0]), child_last))
             return sums
 
-        self._eliminate(self._ancestors(evidence), (), evidence, step)
+        self._eliminate(self.ancestors(evidence), (), evidence, step, MAX_CHAIN_CELLS)
         return chain[::-1]
 
-    def _ancestors(self, variables: Iterable[int]) -> set[int]:
+    def ancestors(self, variables: Iterable[int]) -> set[int]:
         """Return variables and all that they are conditioned on, however remotely."""
         found: set[int] = set()
         new = set(variables)
@@ -107,12 +110,17 @@ class Queries:
         return tables - apart
 
     def _eliminate(
-        self, tables: Iterable[int], kept: Sequence[int], evidence: Evidence, step: Step
+        self,
+        tables: Iterable[int],
+        kept: Sequence[int],
+        evidence: Evidence,
+        step: Step,
+        limit: int = MAX_QUERY_CELLS,
     ) -> Floats:
         """Plan the elimination of all but the kept variables, then carry it out."""
         known = set(evidence)
         scopes = {table: self._scopes[table] - known for table in sorted(tables)}
-        plan = plan_query(scopes.values(), kept, self._sizes)
+        plan = plan_query(scopes.values(), kept, self._sizes, limit)
 
         # With all axes in the order of elimination, tables line up by broadcasting.
         rank = dict(zip([*plan.neighbours, *kept], count())).__getitem__
