@@ -14,9 +14,10 @@ from ..domain import Domain
 from ..exceptions import BudgetWarning
 from ..model import CompositionalModel
 from ..search.em import learn_with_gaps
+from ..streaming import Stream
 from .parameters import check_parameters, column_settings, n_threads, search_settings
 from .progress import Progress
-from .state import FittedState, Stream, install
+from .state import FittedState, install
 
 
 class Training(NamedTuple):
@@ -115,6 +116,7 @@ def conclude(
         has_feature_names=training.has_feature_names,
         n_samples_seen=round(learned.counts[0].sum() / stream.unit),
         data_bits=learned.data_bits,
+        max_bits_ratio=stream.settings.max_bits_ratio,
         stop_reason=learned.stop_reason,
         history=learned.history,
         stream=stream,

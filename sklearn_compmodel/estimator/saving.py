@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 from sklearn.base import BaseEstimator
 
 from .. import columns
+from ..files import from_literal, read_container, to_literal, write_container
 from ..model import CompositionalModel
 from ..search import Step
-from .container import read_container, write_container
-from .literals import from_literal, to_literal
 from .state import FittedState, fitted_state, install
 
 Estimator = TypeVar("Estimator", bound=BaseEstimator)
@@ -39,6 +38,7 @@ def save_estimator(estimator: BaseEstimator, path: str | PathLike[str]) -> None:
         "parameters": _parameters_to_json(estimator),
         "domain": columns.domain_to_json(state.model.domain, state.layout),
         **{name: kind(getattr(state, name)) for name, kind in _FACTS.items()},
+        "max_bits_ratio": to_literal(float(state.max_bits_ratio)),
         "history": [_step_to_json(step) for step in state.history],
     }
     text = json.dumps(description, allow_nan=False, separators=(",", ":"))
@@ -86,9 +86,12 @@ def _state_from_json(description: Any, stream: bytes) -> FittedState:
         raise ValueError("Its description has a negative count.")
     if len(domain) != len(layout.dtypes) + facts["supervised"]:
         raise ValueError("Its domain does not match its columns and target.")
+    # A file that lacks the fit's own limit has the parameter's.
+    ratio = (description["parameters"] | description).get("max_bits_ratio", 1)
     return FittedState(
         model=CompositionalModel.from_bytes(stream, domain),
         layout=layout,
+        max_bits_ratio=float(from_literal(ratio)),
         history=tuple(map(_step_from_json, _entry(description, "history", list))),
         **facts,
     )

@@ -4,38 +4,19 @@ from dataclasses import dataclass
 from math import log
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .. import columns
-from ..columns.weights import WeightTotals
 from ..model import CompositionalModel
-from ..search import Learned, Settings, Step
-from .tally import RecordTally
+from ..search import Step
+from ..streaming import Stream
 
 _NOT_FITTED = (
     "This %(name)s instance is not fitted yet, or only wraps the model. Call 'fit' "
     "first, or pass the fitted step itself: pipeline[-1] or search.best_estimator_."
 )
-
-
-@dataclass(frozen=True)
-class Stream:
-    """What `partial_fit` needs of the rows seen so far.
-
-    `unit` is the count that stands for one row in the tables of `learned`.
-    `fit` keeps no tally, so after it the tally holds only the later batches.
-    `totals` are those of the weights as given; a fit on Dask leaves none.
-    """
-
-    learned: Learned
-    settings: Settings
-    unit: int
-    has_gaps: NDArray[np.bool_]
-    tally: RecordTally | None = None
-    totals: WeightTotals | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +33,7 @@ class FittedState:
     has_feature_names: bool
     n_samples_seen: int
     data_bits: int
+    max_bits_ratio: float  # As at the fit: set_params may change the estimator's.
     stop_reason: str
     history: tuple[Step, ...]
     stream: Stream | None = None

@@ -60,7 +60,7 @@ class BitBudgetDisplay(Display):
             ["(header)", *_marginal_labels(state.model)],
             [state.model.bits - sum(bits), *bits],
             state.data_bits,
-            estimator.max_bits_ratio,
+            state.max_bits_ratio,
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

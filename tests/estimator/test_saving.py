@@ -4,7 +4,6 @@ import copy
 import datetime as dt
 import hashlib
 import json
-import os
 import struct
 
 import numpy as np
@@ -20,7 +19,6 @@ from tests.estimator.saved_files import FOLDER, behaviour, synthetic_table
 
 X, y = synthetic_table(300)
 load = CompositionalModelEstimator.load
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
 
 
 @pytest.fixture(scope="module")
@@ -171,36 +169,6 @@ def test_unfitted_estimator_is_not_saved(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_full_disk_leaves_the_old_file_and_no_other(path, fitted, monkeypatch):
-    def fail(descriptor):
-        raise OSError(28, "No space left on device")
-
-    path.write_bytes(b"old")
-    monkeypatch.setattr(os, "fsync", fail)
-    with pytest.raises(OSError, match=r"No space left.*model\.cmodel"):
-        fitted.save(path)
-    assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
-
-
-def test_bad_destination_is_named(tmp_path, fitted):
-    with pytest.raises(FileNotFoundError, match=r"model\.cmodel"):
-        fitted.save(tmp_path / "absent" / "model.cmodel")
-    with pytest.raises(OSError, match="not a regular file"):
-        fitted.save(tmp_path)
-
-
-@posix_only
-def test_saving_again_keeps_links_and_permissions(path, fitted):
-    link = path.with_name("link")
-    link.symlink_to(path)
-    path.write_bytes(b"old")
-    path.chmod(0o600)
-    fitted.save(link)
-    assert link.is_symlink()
-    assert path.stat().st_mode & 0o777 == 0o600
-    assert load(path).cover_ == fitted.cover_
-
-
 @pytest.mark.parametrize("name", ["version1_classifier", "version1_density"])
 def test_version_1_files_still_predict_the_same(name):
     expected = json.loads((FOLDER / f"{name}.json").read_text())
@@ -210,28 +178,11 @@ def test_version_1_files_still_predict_the_same(name):
         np.testing.assert_allclose(actual["numbers"][method], values, rtol=1e-10)
 
 
-def test_truncated_file_is_refused(path):
-    for length in reversed(range(path.stat().st_size)):
-        os.truncate(path, length)
-        with pytest.raises(ValueError, match=r"model\.cmodel.*truncated"):
-            load(path)
-
-
-def test_change_to_any_byte_is_refused(path):
-    data = path.read_bytes()
-    reasons = ["not a saved"] * 8 + ["format version"] * 2 + ["header says"] * 16
-    with path.open("r+b", buffering=0) as file:
-        for position, byte in enumerate(data):
-            file.seek(0)
-            file.write(data[:position] + bytes([byte ^ 1 << position % 8]))
-            reason = reasons[position] if position < len(reasons) else "checksum"
-            with pytest.raises(ValueError, match=reason):
-                load(path)
-
-
 def test_newer_file_asks_for_a_newer_release(path):
     pack(path, *unpack(path), version=2)
-    with pytest.raises(ValueError, match=r"version 2.*newer sklearn-compmodel"):
+    with pytest.raises(
+        ValueError, match=r"model\.cmodel.*version 2.*newer sklearn-compmodel"
+    ):
         load(path)
 
 

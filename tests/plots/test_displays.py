@@ -74,6 +74,13 @@ def test_bars_end_at_the_models_bits():
     assert marks == [estimator.data_bits_, 0.1 * estimator.data_bits_]
 
 
+def test_the_budget_is_that_of_the_fit(tmp_path):
+    estimator = CompositionalModelEstimator(max_bits_ratio=0.1).fit(*survey())
+    estimator.set_params(max_bits_ratio=0.5).save(tmp_path / "model")
+    for each in estimator, CompositionalModelEstimator.load(tmp_path / "model"):
+        assert BitBudgetDisplay.from_estimator(each).max_bits_ratio == 0.1
+
+
 def test_budget_path_draws_each_base_in_order_of_budget():
     shown = BudgetPathDisplay.from_estimator(
         CompositionalModelEstimator(), survey()[0], ratios=[1, 0.05], bases=[20, "auto"]
