@@ -8,8 +8,9 @@ from typing import Any
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from .. import columns, search, underfit
+from .. import columns, search
 from ..domain import Domain
+from ..underfit.aggression import check_aggression
 
 _CHOICES = {
     "criterion": ("predictive", "interdependence"),
@@ -46,7 +47,7 @@ def check_parameters(estimator: Any) -> None:
     for name, choices in _CHOICES.items():
         wanted = " or ".join(map(repr, choices))
         require(name, _is_one_of(getattr(estimator, name), choices), wanted)
-    underfit.check_aggression(estimator.aggression)
+    check_aggression(estimator.aggression)
 
 
 def _is_number(value: Any, kind: type) -> bool:
