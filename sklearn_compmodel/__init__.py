@@ -1,6 +1,7 @@
 """Compositional models of categorical tables for scikit-learn."""
 
 from . import coding, datasets, plots, underfit
+from .columns import MISSING, OTHER
 from .domain import Domain, Variable
 from .estimator import (
     BudgetPath,
@@ -15,6 +16,8 @@ from .exceptions import BudgetWarning, QueryTooCostlyError, UnacceptableModelErr
 from .model import CompositionalModel, Distribution, anticipate, compose, product
 
 __all__ = [
+    "MISSING",
+    "OTHER",
     "BudgetPath",
     "BudgetWarning",
     "CompositionalImputer",

@@ -191,17 +191,49 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's most probable class, with shape (n_samples,)."""
+        """Return each row's most probable class.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows. For a Dask collection the result is lazy.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         fitted_state(self).require_target()
         best_class = partial(prediction.best_class, self.classes_)
         return prediction.map_blocks(self, X, best_class)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return P(class | row), with shape (n_samples, n_classes)."""
+        """Return P(class | row).
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows. For a Dask collection the result is lazy.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
         return prediction.map_blocks(self, X, prediction.posterior)
 
     def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return log P(class | row), with shape (n_samples, n_classes)."""
+        """Return log P(class | row).
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows. For a Dask collection the result is lazy.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
         return prediction.map_blocks(self, X, prediction.log_posterior)
 
     def score_samples(self, X: Any, y: Any = None) -> NDArray[np.float64]:
@@ -257,27 +289,77 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         -------
         X, or (X, y) for a classifier
             X is the kind of table that was fitted, with its labels and dtypes.
+
+        Raises
+        ------
+        QueryTooCostlyError
+            If `given` is both too costly to condition on and too improbable to be
+            met by rejection.
         """
         return sample_rows(fitted_state(self), n_samples, given, random_state)
 
     def explain(self, X: Any) -> Explanation:
-        """Return each marginal's share of each row's log-odds, or of its surprise."""
+        """Return each marginal's share of each row's log-odds, or of its surprise.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows. For a Dask collection the result is lazy.
+
+        Returns
+        -------
+        Explanation
+        """
         return explain_rows(self, X)
 
     def summary(self, *, feature_names: Sequence[str] | None = None) -> str:
         """Return a report on the columns, marginals, bits and end of the search.
 
-        `feature_names` stand in for the fitted names, such as ``x0, x1, ...``.
+        Parameters
+        ----------
+        feature_names : sequence of str, default=None
+            Names to show instead of the fitted ones, such as ``x0, x1, ...``.
+
+        Returns
+        -------
+        str
         """
         return summarize(fitted_state(self), feature_names)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model's bit stream, its domain and the parameters, atomically."""
+        """Write the model's bit stream, its domain and the parameters, atomically.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. One that exists is replaced.
+
+        Raises
+        ------
+        ValueError
+            If a parameter's value cannot be written without code.
+        """
         save_estimator(self, path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read an estimator that `save` wrote. Loading runs no code from the file."""
+        """Read an estimator that `save` wrote. Loading runs no code from the file.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to read.
+
+        Returns
+        -------
+        CompositionalModelEstimator
+            It is fitted, but `partial_fit` cannot go on from it.
+
+        Raises
+        ------
+        ValueError
+            If the file is foreign, damaged or from a newer release.
+        """
         return load_estimator(cls, path)
 
     def __sklearn_tags__(self) -> Tags:

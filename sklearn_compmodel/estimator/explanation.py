@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..columns import is_dask
 from .prediction import log_posterior, map_blocks, novelty, with_target
 from .state import FittedState, fitted_state
 
@@ -15,7 +16,8 @@ class Explanation:
     """Each marginal's share of a figure of each row, in nats.
 
     For a classifier the figure is the log-odds of the predicted class against the
-    runner-up. For a density model it is the surprise, ``-score_samples(X)``.
+    runner-up. For a density model it is the surprise, ``-score_samples(X)``. For a
+    Dask collection, all the arrays are lazy.
 
     Attributes
     ----------
@@ -28,6 +30,15 @@ class Explanation:
         and variables that the budget left uniform. It is 0 for log-odds.
     classes : ndarray of shape (n_samples, 2), or None
         Each row's predicted class and runner-up. None for a density model.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn_compmodel import CompositionalModelEstimator
+    >>> X, y = load_iris(return_X_y=True)
+    >>> why = CompositionalModelEstimator().fit(X, y).explain(X[:1])
+    >>> why.classes.tolist(), why.shares.shape == (1, len(why.cover))
+    ([[0, 1]], True)
     """
 
     cover: tuple[tuple[str, ...], ...]
@@ -45,11 +56,17 @@ def explain_rows(estimator: Any, X: Any) -> Explanation:
     """Return the explanation of each row of X."""
     state = fitted_state(estimator)
     function = _log_odds_shares if state.supervised else _surprise_shares
-    result = map_blocks(estimator, X, function)
+    result: Any = map_blocks(estimator, X, function)
     n_marginals = len(state.model.marginals)
     classes = None
     if state.supervised:
-        classes = estimator.classes_[result[:, -2:].astype(np.intp)]
+        labels, rivals = estimator.classes_, result[:, -2:].astype(np.intp)
+        if is_dask(X):
+            classes = rivals.map_blocks(
+                labels.take, meta=np.empty((0, 2), labels.dtype)
+            )
+        else:
+            classes = labels[rivals]
     return Explanation(
         state.model.cover, result[:, :n_marginals], result[:, n_marginals], classes
     )

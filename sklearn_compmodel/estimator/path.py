@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.pipeline import Pipeline
 
 from ..exceptions import BudgetWarning
+from .estimator import CompositionalModelEstimator
 from .scoring import log_likelihood_scorer
+from .scoring.scorers import Scorer
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,16 @@ class BudgetPath:
     train_log_likelihood, test_log_likelihood : ndarray of shape (n_bases, n_ratios)
         Nats a row on the training and the held-out rows, as `log_likelihood_scorer`
         measures them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> path = budget_path(CompositionalModelEstimator(), X, y, ratios=[0.2, 1.0])
+    >>> path.bases, path.model_bits.shape
+    (('auto',), (1, 2))
+    >>> bool(path.model_bits[0, 0] < 0.2 * path.data_bits)
+    True
     """
 
     bases: tuple[Any, ...]
@@ -55,7 +68,7 @@ def budget_path(
 
     Parameters
     ----------
-    estimator : CompositionalModelEstimator
+    estimator : CompositionalModelEstimator, or a Pipeline that ends in one
         Supplies all other parameters. It is not changed.
     X, y
         As in `fit`.
@@ -70,6 +83,7 @@ def budget_path(
         The number of fits to run at once.
     **fit_params
         Passed to `GridSearchCV.fit`: `sample_weight`, or `groups` for the splitter.
+        With a pipeline, weights count in the scores only under metadata routing.
 
     Returns
     -------
@@ -85,11 +99,20 @@ def budget_path(
     >>> bool(tight < loose)
     True
     """
-    bases = (estimator.base,) if bases is None else bases
+    last, prefix = estimator, ""
+    while isinstance(last, Pipeline):
+        name, last = last.steps[-1]
+        prefix += f"{name}__"
+    if not isinstance(last, CompositionalModelEstimator):
+        raise TypeError(
+            "budget_path takes a CompositionalModelEstimator, or a Pipeline that ends "
+            f"in one; got {type(last).__name__}."
+        )
+    bases = (last.base,) if bases is None else bases
     search = GridSearchCV(
         estimator,
-        {"base": bases, "max_bits_ratio": ratios},
-        scoring=_measure,
+        {f"{prefix}base": bases, f"{prefix}max_bits_ratio": ratios},
+        scoring=_FitAndBits(),
         cv=ShuffleSplit(3, test_size=0.2, random_state=0) if cv is None else cv,
         n_jobs=n_jobs,
         refit=False,
@@ -111,12 +134,12 @@ def budget_path(
     )
 
 
-def _measure(
-    estimator: Any, X: Any, y: Any = None, sample_weight: Any = None
-) -> dict[str, float]:
-    fit = log_likelihood_scorer(estimator, X, y, sample_weight=sample_weight)
-    return {
-        "log_likelihood": fit,
-        "model_bits": estimator.model_bits_,
-        "data_bits": estimator.data_bits_,
-    }
+class _FitAndBits(Scorer):
+    def _measure(
+        self, estimator: Any, X: Any, y: Any, sample_weight: Any
+    ) -> dict[str, float]:
+        return {
+            "log_likelihood": log_likelihood_scorer(estimator, X, y, sample_weight),
+            "model_bits": estimator.model_bits_,
+            "data_bits": estimator.data_bits_,
+        }

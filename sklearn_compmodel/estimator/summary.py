@@ -48,9 +48,12 @@ def summarize(state: FittedState, feature_names: Sequence[str] | None) -> str:
     if uniform := [name for v, name in enumerate(names) if v not in covered]:
         lines.append(f"Uniform, in no marginal: {', '.join(uniform)}")
     share = f" ({model.bits / state.data_bits:.1%})" if state.data_bits else ""
+    reason = _STOP_REASONS[state.stop_reason]
+    if state.stop_reason == "converged" and not state.history:
+        reason = "no step was taken, and the limit on bits did not bind"
     lines += [
         f"Model: {model.bits:,} bits against {state.data_bits:,} bits of data{share}",
-        f"Stopped: {state.stop_reason} ({_STOP_REASONS[state.stop_reason]})",
+        f"Stopped: {state.stop_reason} ({reason})",
     ]
     return "\n".join(lines)
 

@@ -8,7 +8,14 @@ from ..estimator.state import fitted_state
 from ..estimator.summary import bits_per_marginal
 from ..model import CompositionalModel
 from ..tables import newcomers
-from .canvas import LABEL_LENGTH, Display, label_rows, list_inches, short_names
+from .canvas import (
+    LABEL_LENGTH,
+    Display,
+    label_rows,
+    legend_above,
+    list_inches,
+    short_names,
+)
 
 
 class BitBudgetDisplay(Display):
@@ -53,7 +60,19 @@ class BitBudgetDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the bits of a fitted estimator, on `ax` or in a new figure."""
+        """Draw the bits of a fitted estimator.
+
+        Parameters
+        ----------
+        estimator : CompositionalModelEstimator
+            A fitted estimator. Of a pipeline, pass the last step.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        BitBudgetDisplay
+        """
         state = fitted_state(estimator)
         bits = bits_per_marginal(state.model)
         return cls(
@@ -83,7 +102,7 @@ class BitBudgetDisplay(Display):
             ax.axvline(budget, color="C3", ls="--", label=f"budget: {budget:,.0f}")
         ax.set_xlim(left=0)
         ax.set_xlabel("Bits, added up in order of composition")
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+        legend_above(ax)
         return self
 
 

@@ -45,7 +45,21 @@ class BudgetPathDisplay(Display):
     def from_estimator(
         cls, estimator: Any, X: Any, y: Any = None, *, ax: Any = None, **options: Any
     ) -> Self:
-        """Draw ``budget_path(estimator, X, y, **options)``, on `ax` if given."""
+        """Fit clones of an estimator for each budget and base, and draw their fit.
+
+        Parameters
+        ----------
+        estimator, X, y
+            As in `budget_path`.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+        **options
+            Passed to `budget_path`, such as `ratios` and `bases`.
+
+        Returns
+        -------
+        BudgetPathDisplay
+        """
         return cls(budget_path(estimator, X, y, **options)).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -12,6 +12,7 @@ PLAIN_TEXT = {"parse_math": False, "usetex": False}
 LABEL_LENGTH = 41
 
 _SMALLEST_FONT, _LARGEST_FONT = 4.5, 9.0
+_ROWS_IN_VIEW = 60
 
 
 class Display:
@@ -25,9 +26,9 @@ class Display:
         return ax
 
 
-def list_inches(n_items: int) -> float:
-    """Return the length of a figure's side along which so many items are listed."""
-    return min(1.8 + 0.18 * n_items, 16.0)
+def list_inches(n_rows: int) -> float:
+    """Return the height of a figure that has a legible label for each row."""
+    return min(1.8 + 0.18 * n_rows, 48.0)
 
 
 def size_in_points(ax: Any) -> tuple[float, float]:
@@ -49,6 +50,21 @@ def label_rows(ax: Any, labels: Sequence[str]) -> tuple[float, int]:
     ax.set_yticks(rows[::step], labels[::step], fontsize=font, **PLAIN_TEXT)
     ax.set_ylim(max(len(labels), 1) - 0.3, -0.7)
     return font, step
+
+
+def legend_above(ax: Any) -> None:
+    """Put the legend over the axes, and the scale too if they need scrolling."""
+    pad = 0.5
+    if len(ax.get_yticks()) > _ROWS_IN_VIEW:
+        ax.tick_params(top=True, labeltop=True)
+        pad = 2
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3,
+        frameon=False,
+        borderaxespad=pad,
+    )
 
 
 def short_names(names: Sequence[str]) -> list[str]:

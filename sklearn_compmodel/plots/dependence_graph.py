@@ -54,7 +54,19 @@ class DependenceGraphDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the links of a fitted estimator, on `ax` or in a new figure."""
+        """Draw the links of a fitted estimator.
+
+        Parameters
+        ----------
+        estimator : CompositionalModelEstimator
+            A fitted estimator. Of a pipeline, pass the last step.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        DependenceGraphDisplay
+        """
         model = fitted_state(estimator).model
         return cls(_links(model), model.domain.names).plot(ax)
 

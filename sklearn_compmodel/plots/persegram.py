@@ -4,7 +4,14 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from ..estimator.state import fitted_state
-from .canvas import Display, label_rows, list_inches, short_names, size_in_points
+from .canvas import (
+    Display,
+    label_rows,
+    legend_above,
+    list_inches,
+    short_names,
+    size_in_points,
+)
 
 
 class PersegramDisplay(Display):
@@ -39,7 +46,19 @@ class PersegramDisplay(Display):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
-        """Draw the cover of a fitted estimator, on `ax` or in a new figure."""
+        """Draw the cover of a fitted estimator.
+
+        Parameters
+        ----------
+        estimator : CompositionalModelEstimator
+            A fitted estimator. Of a pipeline, pass the last step.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        PersegramDisplay
+        """
         model = fitted_state(estimator).model
         return cls(model.cover, model.domain.names).plot(ax)
 
@@ -60,11 +79,12 @@ class PersegramDisplay(Display):
         labels = [short[name] for name in rows]
 
         n_columns = max(len(self.cover), 1)
-        width = max(list_inches(n_columns), 4) + 0.07 * max(map(len, labels))
+        # A wide figure is shrunk to fit a page or a notebook, and its labels with it.
+        width = min(max(list_inches(n_columns), 4), 9) + 0.07 * max(map(len, labels))
         ax = self._open(ax, width, list_inches(len(rows)))
         label_rows(ax, labels)
         across, down = size_in_points(ax)
-        area = max(1, min(7, 0.8 * across / n_columns, 0.8 * down / len(rows))) ** 2
+        area = max(1, min(7, 1.5 * across / n_columns, 0.8 * down / len(rows))) ** 2
         numbers = range(1, len(spans) + 1)
         ax.vlines(numbers, list(map(min, spans)), list(map(max, spans)), "0.6", lw=0.7)
         self.entries_ = ax.scatter(
@@ -77,5 +97,5 @@ class PersegramDisplay(Display):
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)
         ax.grid(axis="y", color="0.93")
         ax.set_axisbelow(True)
-        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+        legend_above(ax)
         return self

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ..estimator.scoring import score_estimator
+from ..estimator.scoring import make_underfit_scorer
 from .canvas import PLAIN_TEXT, Display
 
 _ALPHAS = (0.001, 0.003, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 0.999)
@@ -59,10 +59,28 @@ class UnderfitDisplay(Display):
         name: str | None = None,
         ax: Any = None,
     ) -> Self:
-        """Score a fitted estimator on held-out rows at each level, and draw that."""
+        """Score a fitted estimator on held-out rows at each level, and draw that.
+
+        Parameters
+        ----------
+        estimator : estimator
+            Whatever `make_underfit_scorer` scores, pipelines and searches too.
+        X, y, sample_weight
+            The held-out rows, as in `score`.
+        alphas : sequence of float, default=twelve levels from 0.001 to 0.999
+            The levels of the test.
+        name : str, default=None
+            The curve's entry in the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        UnderfitDisplay
+        """
         alphas = sorted(alphas)
         scores = [
-            score_estimator(estimator, X, y, sample_weight, aggression=alpha)
+            make_underfit_scorer(aggression=alpha)(estimator, X, y, sample_weight)
             for alpha in alphas
         ]
         return cls(alphas, scores, name).plot(ax)

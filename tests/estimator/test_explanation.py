@@ -1,3 +1,5 @@
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -60,3 +62,14 @@ def test_one_class_has_no_odds():
     X, _ = survey()
     with pytest.raises(ValueError, match="only one class"):
         CompositionalModelEstimator().fit(X, [1] * len(X)).explain(X)
+
+
+def test_an_explanation_of_dask_rows_is_lazy():
+    X, y = survey()
+    estimator = CompositionalModelEstimator().fit(X, y)
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("It was computed.")):
+        lazy = estimator.explain(dd.from_pandas(X, npartitions=3))
+    expected = estimator.explain(X)
+    assert_array_equal(lazy.classes.compute(), expected.classes)
+    for name in "shares", "rest", "total":
+        assert_allclose(getattr(lazy, name).compute(), getattr(expected, name))

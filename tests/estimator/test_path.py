@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_compmodel import CompositionalModelEstimator, budget_path
 from sklearn_compmodel.datasets import make_video_survey
@@ -59,3 +62,18 @@ def test_the_budget_limits_the_overfit_of_the_papers_criterion():
 def test_a_bad_ratio_is_named():
     with pytest.raises(ValueError, match="max_bits_ratio"):
         budget_path(CompositionalModelEstimator(), *survey(), ratios=[-1])
+
+
+def test_a_pipeline_has_the_path_of_its_last_step():
+    X, _ = survey()
+    options = {"ratios": [0.1, 1], "cv": SPLIT, "sample_weight": np.arange(600) % 3}
+    expected = budget_path(
+        CompositionalModelEstimator(base=30), X[["V1", "T1"]], **options
+    )
+    select = FunctionTransformer(lambda table: table[["V1", "T1"]])
+    with config_context(enable_metadata_routing=True):
+        last = CompositionalModelEstimator(base=30).set_fit_request(sample_weight=True)
+        path = budget_path(make_pipeline(select, last), X, **options)
+    np.testing.assert_equal(vars(path), vars(expected))
+    with pytest.raises(TypeError, match="Pipeline that ends in one; got FunctionT"):
+        budget_path(make_pipeline(select), X)

@@ -33,3 +33,10 @@ def test_summary_takes_names_for_an_array():
     assert unnamed.summary(feature_names=X.columns) == named.summary()
     with pytest.raises(ValueError, match="feature_names has 2 names"):
         unnamed.summary(feature_names=["a", "b"])
+
+
+def test_summary_claims_no_search_for_a_given_cover():
+    X, _ = survey()
+    assert "no further step" in CompositionalModelEstimator().fit(X).summary()
+    given = CompositionalModelEstimator(cover=[("V1", "T1")]).fit(X)
+    assert "Stopped: converged (no step was taken" in given.summary()

@@ -1,4 +1,3 @@
-import copy
 import pickle
 from functools import reduce
 
@@ -126,7 +125,7 @@ def test_stored_numerators_cannot_be_changed():
         [Marginal((0,), counts)], make_domain([2])
     )
     counts[0] = 0
-    for each in model, copy.deepcopy(model):
+    for each in model, pickle.loads(pickle.dumps(model)):
         assert each.marginals[0].numerators.tolist() == [3, 1]
         with pytest.raises(ValueError, match="read-only"):
             each.marginals[0].numerators[0] = 0

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 from sklearn_compmodel import CompositionalModelEstimator
 from sklearn_compmodel.plots import (
@@ -105,6 +107,28 @@ def test_underfit_curve_is_the_score_at_each_level(supervised):
     assert (np.diff(scores) > 0).all()
     assert scores[shown.alphas.index(0.05)] == estimator.score(X, y)
     assert r"$\oops$" in as_svg(shown)
+
+
+def test_a_density_pipeline_is_drawn():
+    X, _ = survey()
+    select = FunctionTransformer(lambda table: table[["V1", "T1"]])
+    pipeline = make_pipeline(select, CompositionalModelEstimator(aggression=0.05)).fit(
+        X
+    )
+    shown = UnderfitDisplay.from_estimator(pipeline, X, alphas=[0.05])
+    assert shown.scores == [pipeline.score(X)]
+    assert BudgetPathDisplay.from_estimator(pipeline, X, ratios=[1]).path.data_bits > 0
+
+
+@pytest.mark.parametrize("display", [PersegramDisplay, BitBudgetDisplay])
+def test_two_hundred_variables_are_all_legible(display):
+    X = np.random.default_rng(0).integers(2, size=(300, 200))
+    estimator = CompositionalModelEstimator(cover=[(j,) for j in range(200)]).fit(X)
+    shown = display.from_estimator(estimator)
+    labels = shown.ax_.get_yticklabels()
+    assert len(labels) >= 200
+    assert labels[0].get_fontsize() >= 8
+    assert shown.figure_.get_figwidth() <= 12
 
 
 @each_model_display

@@ -10,14 +10,14 @@ from ...underfit.aggression import check_aggression
 from .scores import check_test, mean_log_likelihood, score_estimator
 
 
-class _Scorer(BaseEstimator):
+class Scorer(BaseEstimator):
     """A scorer that needs no y. Its base class brings metadata routing and a repr."""
 
     __metadata_request__score = {"estimator": UNUSED, "sample_weight": True}  # noqa: RUF012
 
     def score(
         self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None
-    ) -> float:
+    ) -> Any:
         """Score a fitted estimator, or the last step of a pipeline or search."""
         if isinstance(estimator, Pipeline):
             for _, step in estimator.steps[:-1]:
@@ -30,7 +30,7 @@ class _Scorer(BaseEstimator):
 
     __call__ = score
 
-    def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         raise NotImplementedError
 
     def _accept_sample_weight(self) -> bool:
@@ -38,7 +38,7 @@ class _Scorer(BaseEstimator):
         return True
 
 
-class UnderfitScorer(_Scorer):
+class UnderfitScorer(Scorer):
     """The scorer that `make_underfit_scorer` returns."""
 
     def __init__(self, aggression: Any = "uniform", test: str = "profile") -> None:
@@ -51,7 +51,7 @@ class UnderfitScorer(_Scorer):
         )
 
 
-class LogLikelihoodScorer(_Scorer):
+class LogLikelihoodScorer(Scorer):
     """Score by the mean log-probability of a row, in nats.
 
     That is log P(y | x) for any classifier with ``predict_proba``, and log P(x) for a
