@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -17,6 +19,28 @@ UNSEEN = -2
 
 Names = str | int | Iterable[str | int]
 """One variable or several, each by name or position."""
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = 50
+
+
+def abridged(labels: Sequence[object]) -> str:
+    """Return the first few of some labels for a message, long ones shortened."""
+    return _BRIEF.repr(list(labels))
+
+
+def suggestion(key: object, names: Sequence[str]) -> str:
+    """Return a sentence with the names that a wrong one may stand for."""
+    close = []
+    if isinstance(key, str):
+        # A survey's names are whole questions, of which people type a part.
+        folded = {name.casefold(): name for name in names}
+        close = get_close_matches(key.casefold(), folded)
+        close += [name for name in folded if key.casefold() in name]
+        close = [folded[name] for name in dict.fromkeys(close)]
+    if close:
+        return f"Did you mean {' or '.join(map(_BRIEF.repr, close[:3]))}?"
+    return f"The names are {abridged(names)}."
 
 
 @dataclass(frozen=True)
@@ -57,11 +81,14 @@ class Variable:
     def state_of(self, value: Hashable) -> int:
         """Return the position of the state that a value belongs to."""
         if value not in self.states:
-            raise ValueError(
-                f"{value!r} is not a state of {self.name!r}. "
-                f"Its states start with {list(self.states[:10])}."
-            )
+            raise self._no_state(value)
         return self.states.index(value)
+
+    def _no_state(self, value: Hashable, hint: str = "") -> ValueError:
+        return ValueError(
+            f"{value!r} is not a state of {self.name!r}. "
+            f"Its states are {abridged(self.states)}.{hint}"
+        )
 
 
 @dataclass(frozen=True)
@@ -108,8 +135,8 @@ class Domain:
         if isinstance(key, Integral) and 0 <= int(key) < len(self):
             return int(key)
         raise ValueError(
-            f"There is no variable {key!r} among the {len(self)} variables, "
-            f"which start with {list(self.names[:10])}."
+            f"There is no variable {key!r} among the {len(self)} variables. "
+            + suggestion(key, self.names)
         )
 
     def positions(self, names: Names) -> list[int]:

@@ -2,9 +2,9 @@
 
 from .column import Column
 from .decoding import decode, fill_gaps
-from .encoding import encode, raw_values
+from .encoding import encode, with_target
 from .extending import extend_domain
-from .fitting import Fitted, fit_columns
+from .fitting import Fitted, fit_columns, why_blank
 from .labels import MISSING, OTHER
 from .serialising import (
     domain_from_json,
@@ -13,7 +13,6 @@ from .serialising import (
     label_to_json,
 )
 from .settings import (
-    DEFAULT_MAX_CATEGORIES,
     MAX_CELLS,
     MAX_COLUMNS,
     MAX_STATES,
@@ -24,7 +23,6 @@ from .target import classes, decode_target, encode_target
 from .weights import Weights, read_weights
 
 __all__ = [
-    "DEFAULT_MAX_CATEGORIES",
     "MAX_CELLS",
     "MAX_COLUMNS",
     "MAX_STATES",
@@ -49,7 +47,8 @@ __all__ = [
     "is_dask",
     "label_from_json",
     "label_to_json",
-    "raw_values",
     "read_table",
     "read_weights",
+    "why_blank",
+    "with_target",
 ]

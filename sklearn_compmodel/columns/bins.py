@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from .labels import EXACT_FLOATS, number_array, plain_label
+from .labels import EXACT_FLOATS, number_array, object_array, plain_label
 
-SCALES = ("integer", "real", "date", "duration")
+SCALES = ("integer", "real", "date", "duration", "time")
 
 _MICROSECONDS_A_DAY = 86_400_000_000
 
@@ -39,16 +40,19 @@ class Bins:
 
     Parameters
     ----------
-    scale : {"integer", "real", "date", "duration"}
-        What is measured; dates and durations count microseconds.
+    scale : {"integer", "real", "date", "duration", "time"}
+        What is measured. Dates, durations and times of day count microseconds.
     lows, medians, highs : tuple of numbers
         The least, a middle and the greatest value seen in each bin.
+    means : tuple of float
+        The mean of each bin, which draws keep.
     """
 
     scale: str
     lows: tuple[float, ...]
     medians: tuple[float, ...]
     highs: tuple[float, ...]
+    means: tuple[float, ...]
 
     def __len__(self) -> int:
         return len(self.lows)
@@ -74,27 +78,32 @@ class Bins:
             tuple(self.lows[i] for i in first),
             tuple(self.medians[i] for i in middle),
             tuple(self.highs[i] for i in last),
+            run_means(starts, weights, np.array(self.means)),
         )
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        """Turn points back into numbers, dates or durations."""
+        """Turn points back into values of their scale."""
         if self.scale in ("integer", "real"):
             return points
         dtype = "M8[us]" if self.scale == "date" else "m8[us]"
         values = np.rint(points).astype(np.int64).view(dtype)
+        if self.scale == "time":
+            return object_array((dt.datetime.min + v).time() for v in values.tolist())
         is_days = self.scale == "date" and self._step == _MICROSECONDS_A_DAY
         return values.astype("M8[D]") if is_days else values
 
     def draw(self, bins: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw a point from each of the given bins, skewed as its median is."""
+        """Draw a point from each of the given bins, skewed so as to keep its mean."""
         ends = number_array([*self.lows, *self.highs])
         lows, highs = ends.reshape(2, -1)[:, bins]
         if ends.dtype.kind != "f":
             return rng.integers(lows, highs, endpoint=True, dtype=ends.dtype)
         # Even draws would spread a tail's few outliers over the whole of its bin.
-        middle = self._median_shares()[bins]
-        share = rng.random(len(bins)) ** -np.log2(np.minimum(middle, 1 - middle))
-        share = np.where(middle > 0.5, 1 - share, share)
+        # Beta(1, b) is even for a mean in the middle, and thins out as a tail does.
+        mean = self._mean_shares()[bins]
+        near = np.minimum(mean, 1 - mean)
+        share = rng.random(len(bins)) ** (near / (1 - near))
+        share = np.where(mean > 0.5, share, 1 - share)
         if self.scale == "real":
             return np.clip(lows * (1 - share) + highs * share, lows, highs)
         step = self._step
@@ -102,11 +111,11 @@ class Bins:
             lows + np.floor(share * ((highs - lows) / step + 1)) * step, highs
         )
 
-    def _median_shares(self) -> np.ndarray:
-        """Return how far along each bin its median lies, strictly between 0 and 1."""
-        lows, medians, highs = np.array([self.lows, self.medians, self.highs]) / 2
+    def _mean_shares(self) -> np.ndarray:
+        """Return how far along each bin its mean lies, strictly between 0 and 1."""
+        lows, means, highs = np.array([self.lows, self.means, self.highs]) / 2
         step = np.finfo(float).tiny if self.scale == "real" else self._step / 2
-        shares = (medians - lows + step / 2) / (highs - lows + step)
+        shares = (means - lows + step / 2) / (highs - lows + step)
         return np.clip(shares.astype(float), 1e-12, 1 - 1e-12)
 
     @cached_property
@@ -135,6 +144,8 @@ class Bins:
         if self.scale == "date":
             moments = self.values(np.array(points))
             return np.datetime_as_string(moments, unit="auto").tolist()
+        if self.scale == "time":
+            return list(map(str, self.values(np.array(points))))
         unit = ""
         if self.scale == "duration":
             size = _MICROSECONDS_A_DAY if self._step == _MICROSECONDS_A_DAY else 10**6
@@ -155,3 +166,14 @@ def run_positions(
     totals = np.cumsum(weights)
     halves = totals[starts] - weights[starts] + totals[lasts]
     return starts, np.clip(np.searchsorted(2 * totals, halves), starts, lasts), lasts
+
+
+def run_means(
+    starts: np.ndarray, weights: np.ndarray, points: np.ndarray
+) -> tuple[float, ...]:
+    """Return the weighted mean of each run of sorted points."""
+    lengths = np.diff(starts, append=len(points))
+    shares = weights / np.repeat(np.add.reduceat(weights, starts), lengths)
+    with np.errstate(over="ignore"):
+        means = np.add.reduceat(points * shares, starts)
+    return tuple(np.clip(means, points[starts], points[starts + lengths - 1]).tolist())

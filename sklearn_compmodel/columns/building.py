@@ -18,6 +18,9 @@ from .table import TEXT_OBJECTS, Layout, Table
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
 
+# What pandas, polars and pyarrow make of a column that holds nothing but gaps.
+_BLANK_DTYPES = ("float64", "Float64", "Null", "double", "null")
+
 
 def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) -> Any:
     """Return the table that has these columns."""
@@ -40,23 +43,39 @@ def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) 
     return np.stack([_numpy_column(*pair) for pair in pairs]).T
 
 
-def fill_table(table: Table, fills: Fills) -> Any:
+def fill_table(table: Table, fills: Fills, fitted: Layout | None) -> Any:
     """Return a copy of a table with some cells overwritten."""
     kind, dtypes, _ = table.layout()
+    blank = {
+        j: fitted.dtypes[j]
+        for j, (rows, _) in fills.items()
+        if fitted and fitted.kind == kind
+        if len(rows) == table.n_rows and dtypes[j] in _BLANK_DTYPES
+    }
     if kind == "pandas":
         frame = table.data.copy()
-        for j, fill in fills.items():
-            frame.isetitem(j, _fill_pandas(frame.iloc[:, j], dtypes[j], *fill))
+        for j, (rows, cells) in fills.items():
+            if j in blank:
+                frame.isetitem(j, _pandas_series(cells, blank[j]).set_axis(frame.index))
+            else:
+                frame.isetitem(
+                    j, _fill_pandas(frame.iloc[:, j], dtypes[j], rows, cells)
+                )
         return frame
     if kind == "polars":
         return table.data.with_columns(
-            _fill_polars(table.data.to_series(j), dtypes[j], *fill)
-            for j, fill in fills.items()
+            _polars_series(cells, blank[j]).alias(table.names[j])
+            if j in blank
+            else _fill_polars(table.data.to_series(j), dtypes[j], rows, cells)
+            for j, (rows, cells) in fills.items()
         )
     if kind == "pyarrow":
         frame = table.data
-        for j, fill in fills.items():
-            array = _fill_arrow(frame.column(j), dtypes[j], *fill)
+        for j, (rows, cells) in fills.items():
+            if j in blank:
+                array = _arrow_array(cells, blank[j])
+            else:
+                array = _fill_arrow(frame.column(j), dtypes[j], rows, cells)
             frame = frame.set_column(j, frame.column_names[j], array)
         return frame
     arrays = {j: _numpy_column(cells, dtypes[j]) for j, (_, cells) in fills.items()}

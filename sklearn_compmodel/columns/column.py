@@ -24,12 +24,13 @@ from .labels import (
     labels_of,
     meaning,
     number_array,
+    on_time_scale,
     parse_date,
     parse_number,
 )
 
 _DIGIT = re.compile(r"\d")
-_TIME_KINDS = {"date": "M", "duration": "m"}
+_TIME_KINDS = {"date": "M", "duration": "m", "time": "m"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,9 +111,9 @@ class Column(Variable):
         """Say in one line what the column became."""
         parts = []
         if self.bins:
-            noun = {"date": "dates", "duration": "durations"}.get(self.bins.scale)
+            noun = self.bins.scale if self.bins.scale in _TIME_KINDS else "number"
             shown = _abridge([str(state) for state in self.states[: self.n_bins]])
-            parts.append(f"{noun or 'numbers'} in {_count(self.n_bins, 'bin')} {shown}")
+            parts.append(f"{noun}s in {_count(self.n_bins, 'bin')} {shown}")
         if self.labels:
             noun = "ordered value" if self.ordered and not self.bins else "value"
             shown = _abridge([_clip(repr(label)) for label in self.labels])
@@ -133,19 +134,15 @@ class Column(Variable):
         with suppress(KeyError, TypeError):
             return self._positions[value]
         with naming(self.name):
-            for position, state in enumerate(self.states):
-                is_spelled = position < self.n_bins or type(state) is Special
-                if is_spelled and isinstance(value, str) and value == str(state):
-                    return position
+            for special in Special:
+                if str(value) == str(special) and special in self._positions:
+                    return self._positions[special]
             state = int(self.encode(read_objects([value]))[0])
         # A pooled value cannot be told from a slip of the pen.
         if state >= 0 and state != self.other_state:
             return state
         hint = "" if self.other_state is None else f" Rare values are '{OTHER}'."
-        raise ValueError(
-            f"{value!r} is not a state of {self.name!r}. "
-            f"Its states start with {list(self.states[:10])}.{hint}"
-        )
+        raise self._no_state(value, hint)
 
     def encode(self, cells: Cells) -> np.ndarray:
         """Return the code of each cell."""
@@ -187,10 +184,8 @@ class Column(Variable):
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
-        first = self.n_bins
-        return dict(
-            zip(self.states[first:], range(first, len(self.states)), strict=True)
-        )
+        # A bin's label is found too, so what the model writes it can read.
+        return dict(zip(self.states, range(len(self.states)), strict=True))
 
     @cached_property
     def _meanings(self) -> dict[Hashable, list[int]]:
@@ -242,7 +237,7 @@ class Column(Variable):
         wanted = {"M": dt.date, "m": dt.timedelta}.get(kind or "")
         rows, readings = [], []
         for row, label in enumerate(labels):
-            reading = label
+            reading = on_time_scale(label)
             if isinstance(label, str):
                 reading = parse_date(label) if kind == "M" else parse_number(label)
             if isinstance(reading, wanted) if wanted else is_number(reading):

@@ -22,6 +22,11 @@ _NATS_A_CLASS = 3
 _NAMING = 0.4
 _CLEAR_NATS = 8
 
+# Surveys have up to three codes at an end of a scale, such as 997, 998 and 999.
+_MOST_CODES = 3
+_CODE_ROWS = 3
+_FAR_STEPS = 8
+
 
 def auto_bin_count(n_rows: float) -> int:
     """Return the number of even bins for a column when there is no class."""
@@ -44,6 +49,30 @@ def even_starts(weights: np.ndarray, n_bins: int) -> np.ndarray:
     capped = np.minimum(weights, share)
     bins = (np.cumsum(capped) - capped / 2) // share
     return present[np.flatnonzero(np.diff(bins, prepend=-1))]
+
+
+def far_starts(
+    lows: np.ndarray, highs: np.ndarray, rows: np.ndarray, n_bins: int | None
+) -> np.ndarray:
+    """Return the cuts that set apart recurring values far off either end of a scale.
+
+    They are far if the space before them is wider than the next eight steps together.
+    """
+    present = np.flatnonzero(rows)
+    cuts: list[int] = []
+    if len(present) > _MOST_CODES + _FAR_STEPS:
+        # Halves, so that no difference overflows.
+        for inward, outer, inner in (
+            (present, lows / 2, highs / 2),
+            (present[::-1], highs / -2, lows / -2),
+        ):
+            for n in range(1, _MOST_CODES + 1):
+                last, first, later = inward[[n - 1, n, n + _FAR_STEPS]]
+                is_far = outer[first] - inner[last] > outer[later] - outer[first]
+                if is_far and rows[inward[:n]].max() >= _CODE_ROWS:
+                    cuts += np.maximum(inward[:n], inward[1 : n + 1]).tolist()
+    starts = np.unique(np.array(cuts, dtype=np.intp))
+    return starts[:0] if n_bins and len(starts) > n_bins - 2 else starts
 
 
 def class_starts(counts: np.ndarray, n_bins: int | None) -> np.ndarray:

@@ -28,10 +28,13 @@ def decode(
     return building.build_table(cells, domain.names[: len(columns)], layout)
 
 
-def fill_gaps(X: Any, codes: np.ndarray, domain: Domain) -> Any:
+def fill_gaps(
+    X: Any, codes: np.ndarray, domain: Domain, layout: Layout | None = None
+) -> Any:
     """Return a copy of ``X`` whose gaps hold the values that ``codes`` give them.
 
     A bin gives its median. A gap stays where its code is negative or ``MISSING``.
+    A frame's column of nothing but gaps takes its dtype from the fitted ``layout``.
     """
     table = read_table(X, allow_empty=True)
     fills = {}
@@ -48,7 +51,7 @@ def fill_gaps(X: Any, codes: np.ndarray, domain: Domain) -> Any:
                 values, ids = _values(column, codes[rows, j], None).factorised()
                 if (known := ids >= 0).any():
                     fills[j] = rows[known], Cells(values, ids[known])
-    return building.fill_table(table, fills)
+    return building.fill_table(table, fills, layout)
 
 
 def _values(

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from typing import cast
 
 import numpy as np
 
 from ..domain import UNSEEN, Domain
+from ..exceptions import warn
 from .column import Column, code_dtype, naming
 from .settings import MAX_CELLS
 from .table import Table
@@ -55,17 +55,15 @@ def _warn_if_all_unseen(codes: np.ndarray, columns: tuple[Column, ...]) -> None:
             column.n_guessable
             and not ((cells >= 0) & (cells != column.missing_state)).any()
         ):
-            warnings.warn(
+            warn(
                 f"Column {column.name!r} holds no value that it held at fit, so it is "
-                f"summed out. Is it coded differently? It was: {column.describe()}.",
-                stacklevel=2,
+                f"summed out. Is it coded differently? It was: {column.describe()}."
             )
 
 
-def raw_values(table: Table, j: int) -> np.ndarray:
-    """Return an id for each cell of a column: equal for equal values, -1 for a gap."""
-    with naming(table.names[j]):
-        return table.cells(j).factorised()[1]
+def with_target(codes: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return the codes of the features with those of the target after them."""
+    return np.vstack([codes.T, target]).T
 
 
 def columns_of(domain: Domain) -> tuple[Column, ...]:

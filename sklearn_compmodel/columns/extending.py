@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from ..domain import UNSEEN, Domain
-from .bins import measure
+from ..exceptions import warn
+from .bins import Bins, measure
 from .column import Column, naming
 from .cutting import FEW_VALUES
 from .deciding import (
     bins_of,
     decide,
     is_common,
+    n_admitted,
     scale_of,
     stand_in_for,
 )
@@ -28,11 +30,15 @@ from .labels import (
     object_array,
     sort_labels,
 )
+from .scales import split_scale
 from .settings import ColumnSettings
 from .table import Table
 from .tally import Tally, tally_cells
 from .target import decide_target, read_target, with_classes
 from .weights import Weights, positive_rows
+
+_DRIFT_SHARE = 1 / 3
+_DRIFT_ROWS = 10
 
 
 def extend_domain(
@@ -67,7 +73,9 @@ def extend_domain(
             if not (categorical[j] or tally.declared):
                 column = _binned_if_many(column, tally, settings)
             keeps_gaps = settings.missing == "state" or MISSING in old[j].states
-            new[j] = _extend(column, tally, settings.max_categories, keeps_gaps)
+            new[j] = _extend(column, tally, settings, keeps_gaps)
+            if column.bins:
+                _warn_of_drift(column.name, column.bins, tally)
     if y is not None:
         _, cells, dtype = read_target(y, table.n_rows)
         tally = with_classes(tally_cells(cells.take(rows), weights), classes)
@@ -81,6 +89,20 @@ def extend_domain(
     return Domain(tuple(new)), positions
 
 
+def _warn_of_drift(name: str, bins: Bins, tally: Tally) -> None:
+    measured = split_scale(tally, fits=False)[0]
+    if measured is None:
+        return
+    points, rows = measure(measured.values), measured.rows
+    n_outside = rows[(points < bins.lows[0]) | (points > bins.highs[-1])].sum()
+    if n_outside >= max(_DRIFT_ROWS, _DRIFT_SHARE * rows.sum()):
+        warn(
+            f"Much of this batch lies outside the bins of column {name!r}, and is "
+            "counted in the outermost ones. Bins do not move: shuffle the rows, start "
+            "with a batch that spans the whole range, or use fit."
+        )
+
+
 def _binned_if_many(column: Column, tally: Tally, settings: ColumnSettings) -> Column:
     """Bin numbers that looked few at first. Each old one starts a bin of its own."""
     if column.bins or not column.ordered or tally.values.dtype.kind not in "iuf":
@@ -90,7 +112,7 @@ def _binned_if_many(column: Column, tally: Tally, settings: ColumnSettings) -> C
     old = number_array(list(column.labels))
     points = np.union1d(old, measure(tally.values))
     most = FEW_VALUES if isinstance(settings.n_bins, str) else settings.n_bins
-    most = max(min(most, settings.max_categories), len(old))
+    most = max(min(most, settings.free_categories), len(old))
     if len(points) <= most or (np.diff(old) <= 0).any():
         return column
     weights = np.ones(len(points))
@@ -101,12 +123,14 @@ def _binned_if_many(column: Column, tally: Tally, settings: ColumnSettings) -> C
     return replace(column, states=states, bins=bins)
 
 
-def _extend(column: Column, tally: Tally, most: int, keeps_gaps: bool) -> Column:
+def _extend(
+    column: Column, tally: Tally, settings: ColumnSettings, keeps_gaps: bool
+) -> Column:
     codes = column.encode_distinct(tally.values)
-    is_new = codes == UNSEEN
-    if column.other_state is not None and len(column.labels) < most - 1:
+    is_new, n_old = codes == UNSEEN, len(column.labels)
+    if column.other_state is not None and n_admitted(tally.rows, settings, n_old):
         # A small first batch pools values that later prove common.
-        is_new = (codes == column.other_state) & is_common(tally, most)
+        is_new = (codes == column.other_state) & is_common(tally)
     unseen = np.flatnonzero(is_new)
     rows = dict(zip(labels_of(tally.values[unseen]), tally.rows[unseen], strict=True))
     has_gaps = column.missing_state is not None or (tally.has_gaps and keeps_gaps)
@@ -114,9 +138,10 @@ def _extend(column: Column, tally: Tally, most: int, keeps_gaps: bool) -> Column
         return column
     added = list(rows) if tally.declared else sort_labels(rows)
     stand_in = column.stand_in
-    if added and len(column.labels) + len(added) + (stand_in is not None) > most:
+    room = n_admitted(tally.rows[unseen], settings, n_old)
+    n_states = n_old + len(added) + (stand_in is not None)
+    if len(added) > room and n_states > settings.free_categories:
         ranked = sorted(added, key=lambda label: -rows[label])
-        room = max(0, most - 1 - len(column.labels))
         added = sort_labels(ranked[:room])
         stand_in = stand_in_for(object_array(ranked[room : room + 1]))
     labels = [*column.labels, *added]

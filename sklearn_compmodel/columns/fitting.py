@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from ..domain import Domain
 from .cells import Cells
 from .column import Column, code_dtype, naming
-from .cutting import has_telling_cut
 from .deciding import cut_by_class, decide, keeps_values
 from .encoding import (
     N_SMALL_INTEGERS,
@@ -23,8 +21,6 @@ from .table import Layout, Table
 from .tally import tally_cells
 from .target import decide_target, read_target, with_classes
 from .weights import Weights, WeightTotals, positive_rows
-
-_N_STRETCHES = 16
 
 
 class Fitted(NamedTuple):
@@ -102,8 +98,6 @@ def fit_columns(
                         column, cells, codes[:, -1], len(target.states), weights
                     )
                     column = cut_by_class(column, counts, settings)
-                elif has_y and column.other_state == 0 and not categorical[j]:
-                    _warn_if_telling(column.name, cells, codes[:, -1])
                 store(j, column, cells)
     domain = Domain(tuple(columns[j] for j in range(len(columns))))
     return Fitted(domain, codes, weights, table.layout())
@@ -118,21 +112,18 @@ def count_slices(
     return counts.reshape(-1, n_classes)[2 : 2 + column.n_bins] / weights.unit
 
 
-def _warn_if_telling(name: str, cells: Cells, target: np.ndarray) -> None:
-    """Warn if pooled serial numbers tell the class: they may be a rank or a time."""
-    values, ids = cells.factorised()
-    if values.dtype == object or cells.declared:
-        return
-    ranks = np.argsort(np.argsort(values))[ids[ids >= 0]]
-    counts = np.zeros((_N_STRETCHES, int(target.max()) + 1))
-    np.add.at(counts, (ranks * _N_STRETCHES // len(values), target[ids >= 0]), 1)
-    if has_telling_cut(counts):
-        warnings.warn(
-            f"Column {name!r} holds serial numbers, so it is pooled as an identifier, "
-            "but the classes follow its order. If it is a measurement, such as a rank "
-            "or a day, set n_bins to an integer to have it binned.",
-            stacklevel=2,
-        )
+def why_blank(features: Sequence[Column], n_rows: int) -> str | None:
+    """If no column tells one row from another, say why."""
+    if any(len(c.states) > 1 and c.other_state != 0 for c in features):
+        return None
+    cause = "every column is constant"
+    if n_rows == 1:
+        cause = "it has only one row"
+    elif any(column.other_state == 0 for column in features):
+        cause = "every column is constant or has only rare values, which are pooled"
+        if marks := [mark for mark in ";\t|" if mark in features[0].name]:
+            cause += f". If the file was not split, pass sep={marks[0]!r} to read_csv"
+    return f"There is nothing to learn from X: {cause}."
 
 
 def _fit_in_bulk(

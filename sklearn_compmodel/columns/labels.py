@@ -85,6 +85,15 @@ def parse_date(text: str) -> dt.datetime | None:
         return None
 
 
+def on_time_scale(label: Any) -> Any:
+    """Return a period as its start, and a time of day as the time since midnight."""
+    if isinstance(label, dt.time):
+        return dt.datetime.combine(dt.date.min, label, None) - dt.datetime.min
+    if type(label) is getattr(get_pandas(), "Period", None):
+        return plain_label(label.start_time)
+    return label
+
+
 def meaning(label: Any) -> Hashable:
     """Return a key that is equal for one value held in different types.
 

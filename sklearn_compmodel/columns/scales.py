@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-import warnings
+from collections import Counter
 from collections.abc import Callable
 from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
 
+from ..exceptions import warn
 from .cutting import FEW_VALUES
 from .labels import (
     NUMERAL,
     is_number,
     number_array,
+    on_time_scale,
     parse_date,
     parse_number,
 )
 from .tally import Tally
 
 _MAX_WORD_SHARE = 0.25
+_MAX_PADDED_SHARE = 0.01
 _LONG_CODE = 5
 _ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
+_UNIT = re.compile(r"(?<=\d)\D{1,10}$")
 _MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _FORMATTED = re.compile(
     rf"[-+\u2212($€£¥\s]*(\d|{_MONTH})([-\d.,'/:\s]|{_MONTH})*([%$€£¥)]|[AP]M)?\s*"
@@ -49,9 +53,12 @@ def split_scale(tally: Tally, fits: bool) -> tuple[Tally | None, Tally]:
     allowed = int(_MAX_WORD_SHARE * len(values))
     if set(map(type, values)) == {str} and _stays_text(values, allowed, fits):
         return None, tally
-    if any(_PADDED_CODE.fullmatch(value) for value in values if type(value) is str):
+    padded = [v for v in values if type(v) is str and _PADDED_CODE.fullmatch(v)]
+    if len(padded) > max(1, _MAX_PADDED_SHARE * len(values)):
         return None, tally
     readings = [_read(value) if type(value) is str else value for value in values]
+    if len(values) > FEW_VALUES or not fits:
+        readings = list(map(on_time_scale, readings))
     for dtype, belongs in _SCALES.items():
         on_scale = np.fromiter(map(belongs, readings), dtype=bool)
         if np.count_nonzero(~on_scale) <= allowed:
@@ -82,14 +89,16 @@ def _stays_text(texts: np.ndarray, allowed: int, fits: bool) -> bool:
 
 def warn_if_formatted(name: str, values: np.ndarray) -> None:
     """Warn if pooled text looks like numbers or dates that can be read two ways."""
-    sample = [value for value in values[:1000] if isinstance(value, str)]
-    formatted = [value for value in sample if _FORMATTED.fullmatch(value[:40])]
+    sample = [value[:40] for value in values[:1000] if isinstance(value, str)]
+    # The letters that end a code vary, and those of a unit do not.
+    units = Counter(unit for value in sample for unit in _UNIT.findall(value))
+    unit = max(units, key=units.__getitem__, default="")
+    formatted = [v for v in sample if _FORMATTED.fullmatch(v.removesuffix(unit))]
     unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
     if unread and 2 * len(formatted) > len(values[:1000]):
-        warnings.warn(
+        warn(
             f"Column {name!r} is text, so its rare values are pooled, but it looks "
             f"like numbers or dates, such as {unread[0]!r}. Convert it (read_csv takes "
             "decimal=, thousands= and parse_dates=), or list it in "
-            "categorical_features.",
-            stacklevel=2,
+            "categorical_features."
         )

@@ -154,7 +154,7 @@ def _column_to_json(column: Column) -> dict[str, Any]:
     except TypeError as error:
         raise TypeError(f"Column {column.name!r}: {error}") from error
     if bins := column.bins:
-        points = (bins.lows, bins.medians, bins.highs)
+        points = (bins.lows, bins.medians, bins.highs, bins.means)
         optional["bins"] = [bins.scale, *map(list, points)]
     return item | {key: value for key, value in optional.items() if value is not None}
 
@@ -182,15 +182,17 @@ def _column_from_json(item: Any) -> Column:
     return column
 
 
-def _bins_from_json(scale: Any, lows: Any, medians: Any, highs: Any) -> Bins:
-    _check(scale in SCALES and len(lows) > 0, "bad bins")
+def _bins_from_json(
+    scale: Any, lows: Any, medians: Any, highs: Any, means: Any
+) -> Bins:
+    _check(scale in SCALES and len(means) == len(lows) > 0, "bad bins")
     points = [
         point for trio in zip(lows, medians, highs, strict=True) for point in trio
     ]
-    _check(set(map(type, points)) <= {int, float}, "bad bins")
-    finite = np.isfinite(np.array(points, dtype=np.float64)).all()
+    _check(set(map(type, points + means)) <= {int, float}, "bad bins")
+    finite = np.isfinite(np.array(points + means, dtype=np.float64)).all()
     _check(finite and all(a <= b for a, b in pairwise(points)), "bins out of order")
-    return Bins(scale, tuple(lows), tuple(medians), tuple(highs))
+    return Bins(scale, tuple(lows), tuple(medians), tuple(highs), tuple(means))
 
 
 def _typed(value: Any, kind: type) -> Any:

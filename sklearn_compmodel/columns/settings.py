@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+
+from ..domain import suggestion
 
 MAX_COLUMNS = 20_000
 """Most columns in a table."""
@@ -18,7 +20,8 @@ MAX_STATES = 4_096
 MAX_CELLS = 2**32
 """Most rows times columns in a table that is coded in one piece."""
 
-DEFAULT_MAX_CATEGORIES = 100
+FEW_CATEGORIES = 100
+"""Past this many, ``max_categories="auto"`` asks more rows of a category."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class ColumnSettings:
         Columns that are never binned, by name, position or boolean mask.
     n_bins : "auto" or int, default="auto"
         Most bins for a column of numbers, dates or durations.
-    max_categories : int, default=100
+    max_categories : "auto" or int, default="auto"
         Most categories in a column, the pool of rare values included.
     missing : {"state", "marginalize"}, default="state"
         Whether a gap seen at fit is a state of its own or is summed out.
@@ -39,24 +42,30 @@ class ColumnSettings:
 
     categorical_features: Any = "auto"
     n_bins: int | str = "auto"
-    max_categories: int = DEFAULT_MAX_CATEGORIES
+    max_categories: int | str = "auto"
     missing: str = "state"
 
     def __post_init__(self) -> None:
-        counts = f"an integer from 2 to {MAX_STATES}"
-        if not (_is_word(self.n_bins, "auto") or _is_state_count(self.n_bins)):
-            raise self._refusal("n_bins", f"'auto' or {counts}")
-        if not _is_state_count(self.max_categories):
-            raise self._refusal("max_categories", counts)
-        if not _is_word(self.missing, "state", "marginalize"):
+        for name in ("n_bins", "max_categories"):
+            value = getattr(self, name)
+            if not (is_word(value, "auto") or _is_state_count(value)):
+                raise self._refusal(
+                    name, f"'auto' or an integer from 2 to {MAX_STATES}"
+                )
+        if not is_word(self.missing, "state", "marginalize"):
             raise self._refusal("missing", "'state' or 'marginalize'")
         chosen = self.categorical_features
-        is_list = isinstance(chosen, Iterable) and not isinstance(chosen, str)
-        if not (is_list or _is_word(chosen, "auto", "all")):
+        if not (is_collection(chosen) or is_word(chosen, "auto", "all")):
             raise self._refusal(
                 "categorical_features",
                 "'auto', 'all', or a list of names, positions or booleans",
             )
+
+    @property
+    def free_categories(self) -> int:
+        """The number of categories that a column may have, however few their rows."""
+        most = self.max_categories
+        return FEW_CATEGORIES if isinstance(most, str) else most
 
     def _refusal(self, name: str, expected: str) -> ValueError:
         return ValueError(f"{name} must be {expected}; got {getattr(self, name)!r}.")
@@ -80,13 +89,23 @@ class ColumnSettings:
             if not (isinstance(j, Integral) and 0 <= int(j) < len(names)):
                 raise ValueError(
                     f"categorical_features holds {key!r}, which is not among the "
-                    f"{len(names)} columns of X; they start with {list(names[:10])}."
+                    f"{len(names)} columns of X. {suggestion(key, names)}"
                 )
             mask[int(j)] = True
         return mask
 
 
-def _is_word(value: object, *words: str) -> bool:
+def is_collection(value: Any) -> bool:
+    """Tell whether a parameter lists things. An iterator would be empty at a refit."""
+    return (
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | Mapping)
+        and iter(value) is not value
+    )
+
+
+def is_word(value: object, *words: str) -> bool:
+    """Tell whether a parameter, which may be an array, is one of some words."""
     return isinstance(value, str) and value in words
 
 

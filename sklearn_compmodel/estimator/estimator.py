@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
-from ..columns import DEFAULT_MAX_CATEGORIES
 from . import prediction
 from .explanation import Explanation, explain_rows
 from .fitting import fit_table
@@ -57,8 +56,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         The columns whose values are categories and are never binned.
     n_bins : "auto" or int, default="auto"
         The largest number of bins for a column of numbers, dates or durations.
-    max_categories : int, default=100
-        The largest number of categories of a column. Rarer values are pooled.
+    max_categories : "auto" or int, default="auto"
+        The largest number of categories of a column. Rarer values are pooled. "auto"
+        allows 100, and beyond that every value with 20 rows or more.
     missing : {"state", "marginalize"}, default="state"
         Whether a gap is an answer of its own in columns that had gaps at fit, or is
         always summed out.
@@ -119,7 +119,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         forbidden: Any = None,
         categorical_features: Any = "auto",
         n_bins: str | int = "auto",
-        max_categories: int = DEFAULT_MAX_CATEGORIES,
+        max_categories: str | int = "auto",
         missing: str = "state",
         aggression: Any = "uniform",
         n_jobs: int | None = None,

@@ -1,23 +1,27 @@
 """The stages of a fit: input to rows, rows to marginals, marginals to fitted state."""
 
-import warnings
 from dataclasses import replace
+from math import prod
 from typing import Any, NamedTuple
 
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import columns, search
+from ..columns.encoding import columns_of
 from ..columns.weights import WeightTotals, totals_of
 from ..counting import LocalRows, Rows
 from ..domain import Domain
-from ..exceptions import BudgetWarning
+from ..exceptions import BudgetWarning, warn
 from ..model import CompositionalModel
 from ..search.em import learn_with_gaps
 from ..streaming import Stream
 from .parameters import check_parameters, column_settings, n_threads, search_settings
 from .progress import Progress
 from .state import FittedState, install
+
+_MANY_RECORDS = 50
+_SPARSE = 1000
 
 
 class Training(NamedTuple):
@@ -49,6 +53,8 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Trainin
         has_names = _has_feature_names(X)
         batches = partitioned.read_batches(X, y, sample_weight)
         coded = partitioned.fit_batches(batches, column_settings(estimator))
+        if sample_weight is not None:
+            _warn_unless_frequencies(coded.rows)
         return Training(*coded, y is not None, has_names)
     return as_training(estimator, X, y, fit_columns(estimator, X, y, sample_weight))
 
@@ -74,9 +80,31 @@ def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Train
         fitted.weights.unit,
         n_threads(estimator),
     )
+    if fitted.weights.values is not None:
+        _warn_unless_frequencies(rows)
     return Training(
         fitted.domain, fitted.layout, rows, y is not None, has_names, fitted.totals
     )
+
+
+def _warn_unless_frequencies(rows: Rows) -> None:
+    """Warn of whole weights that say how many people a respondent stands for."""
+    if rows.unit != 1:
+        return
+    counts, n_records_with = rows.multiplicities()
+    n_records = int(n_records_with.sum())
+    # A tally that leaves most possible records out has met many just once or twice.
+    if (
+        n_records >= _MANY_RECORDS
+        and 100 * n_records_with[counts <= 2].sum() < n_records
+        and prod(rows.sizes) > _SPARSE * n_records
+    ):
+        warn(
+            "sample_weight holds whole numbers, which count as repeats of a row, but "
+            "next to none is small, as many would be in a frequency table of these "
+            "columns. If they are survey weights, divide them by their mean, or the "
+            "model will overfit."
+        )
 
 
 def header_of(X: Any) -> Any:
@@ -121,7 +149,12 @@ def conclude(
         history=learned.history,
         stream=stream,
     )
-    if learned.shortfall is not None:
-        warnings.warn(learned.shortfall, BudgetWarning, stacklevel=5)
+    features = columns_of(training.domain)[: state.n_features]
+    # No budget would help a table that says nothing.
+    if (
+        message := columns.why_blank(features, state.n_samples_seen)
+        or learned.shortfall
+    ):
+        warn(message, BudgetWarning if learned.shortfall else UserWarning)
     install(estimator, state)
     progress.finish(state, estimator.max_bits_ratio * state.data_bits)

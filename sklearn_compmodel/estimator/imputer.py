@@ -10,10 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
+from ..columns.encoding import columns_of
+from ..domain import abridged
+from ..exceptions import warn
 from .estimator import CompositionalModelEstimator
 from .fitting import header_of
 from .prediction import checked_table, map_table
-from .state import fitted_state
+from .state import FittedState, fitted_state
 
 
 class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -22,7 +25,7 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
     The row's other gaps are summed out. Cells that hold a value never change, and
     the table keeps its kind. A binned column gets its median given the row. The pool
     of rare values is the last resort. A column that had no value at all at fit keeps
-    its gaps.
+    its gaps. `fit` warns of columns whose gaps can be filled in only one way.
 
     Parameters
     ----------
@@ -74,7 +77,9 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
                 "estimator must be None or a CompositionalModelEstimator, "
                 f"got {self.estimator!r}."
             )
-        self.estimator_ = estimator.fit(X, sample_weight=sample_weight)
+        estimator.fit(X, sample_weight=sample_weight)
+        _warn_of_forced_fills(fitted_state(estimator))
+        self.estimator_ = estimator
         validate_data(self, header_of(X), skip_check_array=True)
         return self
 
@@ -94,7 +99,7 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         table = checked_table(self, X)
         state = fitted_state(self.estimator_)
         codes = map_table(state, table, lambda _, rows: model.impute_codes(rows), None)
-        filled = columns.fill_gaps(X, codes, model.domain)
+        filled = columns.fill_gaps(X, codes, model.domain, state.layout)
         if table.names == model.domain.names:
             return filled
         # Names on one side only: a frame takes those of `get_feature_names_out`.
@@ -110,3 +115,22 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _warn_of_forced_fills(state: FittedState) -> None:
+    """Warn of tick boxes and write-in answers, where a blank is itself the answer."""
+    assert state.stream is not None
+    names = [
+        column.name
+        for column, has_gaps in zip(
+            columns_of(state.model.domain), state.stream.has_gaps, strict=True
+        )
+        if (has_gaps or column.missing_state is not None) and column.n_guessable == 1
+    ]
+    if names:
+        warn(
+            f"Every gap will get the same value in {len(names)} column(s) that have "
+            f"only one, or only rare ones ('{columns.OTHER}'): {abridged(names)}. If a "
+            "blank means 'not ticked' or 'nothing to add', write that in first, as "
+            "with fillna('no'), or leave those columns out."
+        )

@@ -1,7 +1,7 @@
 """Check the estimator's parameters and turn them into each layer's settings."""
 
 import os
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,6 +9,7 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from .. import columns, search
+from ..columns.settings import is_collection, is_word
 from ..domain import Domain
 from ..underfit.aggression import check_aggression
 
@@ -30,7 +31,7 @@ def check_parameters(estimator: Any) -> None:
     size, n_jobs = estimator.max_marginal_size, estimator.n_jobs
     require(
         "base",
-        _is_one_of(base, ("auto",)) or (_is_number(base, Integral) and base >= 1),
+        is_word(base, "auto") or (_is_number(base, Integral) and base >= 1),
         "'auto' or a positive integer",
     )
     require("max_bits_ratio", _is_number(ratio, Real) and ratio > 0, "a number above 0")
@@ -46,16 +47,12 @@ def check_parameters(estimator: Any) -> None:
     )
     for name, choices in _CHOICES.items():
         wanted = " or ".join(map(repr, choices))
-        require(name, _is_one_of(getattr(estimator, name), choices), wanted)
+        require(name, is_word(getattr(estimator, name), *choices), wanted)
     check_aggression(estimator.aggression)
 
 
 def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
-
-
-def _is_one_of(value: Any, choices: tuple[str, ...]) -> bool:
-    return isinstance(value, str) and value in choices
 
 
 def n_threads(estimator: Any) -> int:
@@ -109,7 +106,7 @@ def _pairs(name: str, pairs: Any, domain: Domain) -> tuple[Any, ...]:
 
 
 def _groups(name: str, groups: Any, domain: Domain) -> tuple[tuple[int, ...], ...]:
-    if not (_is_collection(groups) and all(map(_is_collection, groups))):
+    if not (is_collection(groups) and all(map(is_collection, groups))):
         raise ValueError(
             f"{name} must be a list of tuples of names or positions, such as "
             f"[('a', 'b'), ('b', 'c')], got {groups!r}."
@@ -118,15 +115,6 @@ def _groups(name: str, groups: Any, domain: Domain) -> tuple[tuple[int, ...], ..
         return tuple(_positions(group, domain) for group in groups)
     except ValueError as error:
         raise ValueError(f"Invalid {name}: {error}") from None
-
-
-def _is_collection(value: Any) -> bool:
-    # An iterator would be empty at the next fit.
-    return (
-        isinstance(value, Iterable)
-        and not isinstance(value, str | bytes | Mapping)
-        and iter(value) is not value
-    )
 
 
 def _positions(group: Any, domain: Domain) -> tuple[int, ...]:

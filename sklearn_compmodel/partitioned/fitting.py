@@ -95,7 +95,7 @@ def _encode(batch: Batch, domain: Domain) -> Records:
     with reused_memory(batch.n_cells):
         codes = columns.encode(batch.table, domain)
     if batch.y is not None:
-        codes = np.vstack([codes.T, columns.encode_target(batch.y, domain)]).T
+        codes = columns.with_target(codes, columns.encode_target(batch.y, domain))
     rows, weights = positive_rows(batch.weights)
     codes = np.asfortranarray(codes.T[:, rows].T)
     if codes.min(initial=0) == UNSEEN:

@@ -10,7 +10,6 @@ from sklearn_compmodel.columns import (
     MAX_COLUMNS,
     MISSING,
     encode,
-    raw_values,
     read_table,
 )
 from tests.columns.helpers import FRAMES, ROWS, arrow_table, column, fit, frame
@@ -124,12 +123,6 @@ def test_sparse_input_matches_dense(form, monkeypatch):
     assert_array_equal(fitted.codes, dense.codes)
     part = read_table(form(X)).rows(3, 8)
     assert_array_equal(encode(part, dense.domain), dense.codes[3:8])
-
-
-def test_raw_values_tell_apart_what_a_bin_joins():
-    ids = raw_values(read_table(frame([0.5, 0.25, None, 0.5])), 0)
-    assert ids[0] == ids[3] != ids[1]
-    assert ids[2] == -1
 
 
 @pytest.mark.parametrize(
