@@ -27,7 +27,8 @@ from .tally import Tally, thin
 
 _FEW_INTEGERS = 10
 _IDENTIFIER_SHARE = 0.8
-_WELL_FILLED = 20
+# From this many rows a value can tell the class, and costs next to nothing if not.
+_WELL_FILLED = 10
 # A measurement has half as many pairs of equal values as of neighbouring ones, so the
 # chance of this many neighbours for each repeat is about exp(-12).
 _SERIAL_NEIGHBOURS = 30

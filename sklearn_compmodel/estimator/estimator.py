@@ -58,7 +58,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         The largest number of bins for a column of numbers, dates or durations.
     max_categories : "auto" or int, default="auto"
         The largest number of categories of a column. Rarer values are pooled. "auto"
-        allows 100, and beyond that every value with 20 rows or more.
+        allows 100, and beyond that every value with 10 rows or more.
     missing : {"state", "marginalize"}, default="state"
         Whether a gap is an answer of its own in columns that had gaps at fit, or is
         always summed out.
