@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy import sparse
 from scipy.special import logsumexp
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
 
 from sklearn_compmodel import BudgetWarning
 from sklearn_compmodel import CompositionalModelEstimator as Estimator
@@ -360,3 +362,74 @@ def test_samples_keep_headers_of_several_levels():
     X = survey()[0].iloc[:, :2]
     X.columns = pd.MultiIndex.from_product([["person"], X.columns])
     assert Estimator().fit(X).sample(2)["person"].shape == (2, 2)
+
+
+def test_hundreds_of_well_filled_levels_are_learned():
+    stores = np.arange(18_000) % 600
+    X, y = pd.DataFrame({"store": [f"s{i}" for i in stores]}), stores % 7 < 3
+    assert_array_equal(Estimator().fit(X, y).predict(X), y)
+    stream = Estimator(cover=[("store", "target")])
+    for rows in (stores < 50, stores >= 50):
+        stream.partial_fit(X[rows], y[rows])
+    assert stream.domain_.sizes == (600, 2)
+    assert_array_equal(stream.predict(X), y)
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        (pd.DataFrame({"a;b": [f"{i};x" for i in range(200)]}), "pooled.*sep=';'"),
+        ([[1, "a"]], "only one row"),
+        ([[1, "a"]] * 50, "every column is constant"),
+    ],
+)
+def test_a_table_that_says_nothing_warns_of_the_cause(X, cause):
+    with pytest.warns(UserWarning, match=f"nothing to learn.*{cause}"):
+        Estimator().fit(X)
+
+
+def test_population_weights_warn_but_frequencies_do_not():
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(4, size=(300, 12)), rng.lognormal(7, 0.5, 300).round()
+    with pytest.warns(UserWarning, match="divide them by their mean"):
+        Estimator().fit(X, sample_weight=weights)
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", BudgetWarning)
+        Estimator().fit(X, sample_weight=weights / weights.mean())
+        for width in (3, 12):
+            drawn = rng.binomial(3, 0.03 if width > 3 else 0.5, (50_000, width))
+            records, counts = np.unique(drawn, axis=0, return_counts=True)
+            Estimator().fit(records, sample_weight=counts)
+
+
+def test_a_batch_outside_the_bins_warns():
+    rng = np.random.default_rng(0)
+    stream = Estimator().partial_fit(rng.normal(size=(200, 1)))
+    with warnings.catch_warnings(action="error"):
+        stream.partial_fit(rng.normal(size=(2000, 1)))
+    with pytest.warns(UserWarning, match="outside the bins of column 'x0'"):
+        stream.partial_fit(rng.normal(100, size=(2000, 1)))
+
+
+def test_warnings_point_at_the_users_line():
+    X = pd.DataFrame({"price": [f"${i}" for i in range(200)]})
+    with pytest.warns(UserWarning, match="is text|nothing to learn") as caught:
+        make_pipeline(Estimator()).fit(X)
+    assert [warning.filename for warning in caught] == [__file__] * 2
+
+
+def test_the_most_probable_record_can_be_scored():
+    estimator = Estimator().fit(survey()[0])
+    best = pd.DataFrame([estimator.model_.most_probable()])
+    assert estimator.score_samples(best) >= estimator.score_samples(survey()[0]).max()
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("Incme", "mean 'income'"), ("garden", "mean 'Do you"), ("zzz", "names are")],
+)
+def test_an_unknown_name_gets_a_short_hint(name, hint):
+    X = survey()[0].rename(columns={"garden": "Do you have a garden?" + " Say." * 60})
+    with pytest.raises(ValueError, match=hint) as caught:
+        Estimator().fit(X).model_.query(name)
+    assert len(str(caught.value)) < 200

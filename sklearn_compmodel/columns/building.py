@@ -19,7 +19,7 @@ Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
 
 # What pandas, polars and pyarrow make of a column that holds nothing but gaps.
-_BLANK_DTYPES = ("float64", "Float64", "Null", "double", "null")
+_BLANK_DTYPES = ("float64", "object", "Float64", "Null", "double", "null")
 
 
 def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) -> Any:

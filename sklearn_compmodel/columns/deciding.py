@@ -159,7 +159,7 @@ def _are_serial_numbers(tally: Tally) -> bool:
     points, firsts = measure(tally.values), np.flatnonzero(tally.rows)
     lows, highs = points[firsts], points[np.append(firsts[1:], len(points)) - 1]
     rows, room = tally.rows[firsts], highs - lows + 1
-    n_neighbours = np.count_nonzero(lows[1:] - highs[:-1] == 1)
+    n_neighbours = int(np.count_nonzero(lows[1:] - highs[:-1] == 1))
     allowed = n_neighbours // _SERIAL_NEIGHBOURS
     if len(firsts) < len(points):
         allowed = min(allowed, _FEW_REPEATS)  # Slices hide most of the repeats.

@@ -28,7 +28,7 @@ _MAX_PADDED_SHARE = 0.01
 _LONG_CODE = 5
 _ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
-_UNIT = re.compile(r"(?<=\d)\D{1,10}$")
+_UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ°]\D{0,8}$")
 _MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _FORMATTED = re.compile(
     rf"[-+\u2212($€£¥\s]*(\d|{_MONTH})([-\d.,'/:\s]|{_MONTH})*([%$€£¥)]|[AP]M)?\s*"

@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sklearn_compmodel.columns import MISSING, OTHER, ColumnSettings
+from sklearn_compmodel.columns import MAX_STATES, MISSING, OTHER, ColumnSettings
 from sklearn_compmodel.domain import GAP
-from tests.columns.helpers import column, fit, frame
+from tests.columns.helpers import column, fit, frame, recode
 
 CELLS = st.sampled_from(
     [
@@ -77,6 +79,16 @@ def test_free_text_keeps_only_its_common_answers():
     assert column(answers).states == ("none", OTHER)
 
 
+def test_well_filled_values_are_kept_up_to_the_cap():
+    stores = [f"s{i:04}" for i in range(5000)]
+    assert column(stores[:600] * 10).states == tuple(stores[:600])
+    assert column(stores[:600] * 9 + stores).states == (*stores[:600], OTHER)
+    assert column(stores[:600] * 9).states == (*stores[:99], OTHER)
+    capped = column(stores[:600] * 10 + stores[597:600], max_categories=4)
+    assert capped.states == (*stores[597:600], OTHER)
+    assert len(column(stores, weights=[10] * 5000).states) == MAX_STATES
+
+
 def test_more_than_127_states_get_wider_codes():
     X = pd.DataFrame({"a": 1, "b": [f"v{i % 300:03}" for i in range(900)]})
     codes = fit(X, np.arange(900) % 2, max_categories=300).codes
@@ -116,7 +128,8 @@ def test_text_that_would_be_pooled_is_read_as_numbers_or_iso_dates():
 
 
 @pytest.mark.parametrize(
-    "form", ["1/2/2{:03}", "1 Oct 2{:03}", "{},5", "${}", "1,{:03}.50", "{} %"]
+    "form",
+    ["1/2/2{:03}", "1 Oct 2{:03}", "{},5", "${}", "1,{:03}.50", "{} %", "{}.4 kg"],
 )
 def test_pooling_formatted_numbers_warns(form):
     with pytest.warns(UserWarning, match="'a' is text.*looks like numbers"):
@@ -133,6 +146,7 @@ def test_pooling_formatted_numbers_warns(form):
         {"missing": "drop"},
         {"categorical_features": "a"},
         {"categorical_features": ["b"]},
+        {"categorical_features": iter(["a"])},
         {"categorical_features": [1]},
         {"categorical_features": [True, False]},
     ],
@@ -170,3 +184,49 @@ def test_a_few_amounts_among_zeros_are_binned(amounts):
 @pytest.mark.parametrize("codes", [[1, 2, 5], [98, 99], [0.5] * 3 + [1.5] * 2])
 def test_a_few_codes_among_zeros_are_kept(codes):
     assert column([0] * 1000 + codes).labels == (0, *sorted(set(codes)))
+
+
+def test_a_stray_repeat_or_word_leaves_row_numbers_an_identifier():
+    for n_rows in (100, 30_000):
+        assert beside_a_flag([*range(n_rows), 5]).states == (OTHER,)
+        assert beside_a_flag([*map(str, range(n_rows)), "?"]).states == (OTHER,)
+
+
+def test_years_are_no_serial_numbers():
+    assert beside_a_flag(np.arange(1900, 2020)).n_bins == 3
+
+
+def test_one_padded_cell_does_not_make_codes_of_decimals():
+    found = column([*map(str, np.arange(1000) / 64), "007"])
+    assert found.state_of("007") == found.state_of(7.0) < found.n_bins
+
+
+@pytest.mark.filterwarnings("error")
+def test_codes_that_end_in_letters_are_not_taken_for_amounts():
+    assert column([f"{i} {chr(65 + i % 26)}X" for i in range(999)]).states == (OTHER,)
+
+
+def test_periods_are_dates_and_times_of_day_lie_on_a_scale():
+    months = pd.period_range("2000-01", periods=200, freq="M")
+    assert column(months) == column(months.to_timestamp())
+    assert recode(months, months[[0, -1]] + 1) == [0, 3]
+    times = [dt.time(hour, minute) for hour in range(24) for minute in (0, 30)]
+    assert column(times, n_bins=2).states[1] == "[12:00:00, 23:30:00]"
+    assert recode(times, [dt.time(3, 7), dt.time(15, 1)], n_bins=2) == [0, 1]
+    assert column(times[:2]).states == tuple(times[:2])
+
+
+@pytest.mark.parametrize("n_bins", ["auto", 6])
+@pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.parametrize("codes", [[999], [-99], [-9, 777, 999], [998, 999]])
+def test_far_off_codes_get_bins_of_their_own(codes, supervised, n_bins):
+    ages = np.append(np.arange(5000) % 72 + 18, codes * 30)
+    found = column(ages, ages > 50 if supervised else None, n_bins=n_bins)
+    assert set(codes) <= set(found.states)
+    assert n_bins == "auto" or found.n_bins <= n_bins
+
+
+@pytest.mark.parametrize("dtype", [int, float, "M8[D]", "m8[s]"])
+def test_a_bins_label_is_read_as_that_bin(dtype):
+    values = np.arange(300).astype(dtype)
+    assert recode(values, list(column(values).states)) == [0, 1, 2, 3, 4]

@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -60,6 +62,27 @@ def test_numbers_are_spread_over_their_bin():
     assert set(drawn["a"]) == set(range(30))
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("supervised", [False, True])
+def test_draws_keep_the_mean_and_the_tail(sign, supervised):
+    rng = np.random.default_rng(0)
+    incomes = rng.lognormal(10, 1, 5000)
+    fitted = fit(frame(sign * incomes), incomes > 2e4 if supervised else None)
+    codes = np.tile(fitted.codes, (20, 1))
+    drawn = sign * decode(codes, fitted.domain, fitted.layout, rng)["a"]
+    assert drawn.mean() == pytest.approx(incomes.mean(), rel=0.02)
+    assert drawn.quantile(0.99) == pytest.approx(np.quantile(incomes, 0.99), rel=0.15)
+
+
+def test_periods_and_times_of_day_come_back():
+    times = [dt.time(i % 24, i % 60) for i in range(200)]
+    months = pd.period_range("2000-01", periods=200, freq="M")
+    assert redraw(frame(months))["a"].dtype == months.dtype
+    for convert in (pd.DataFrame, pl.DataFrame, pa.table):
+        drawn = redraw(convert({"a": times}))
+        assert type(np.asarray(drawn["a"])[0]) is dt.time
+
+
 def test_a_pool_is_written_in_the_dtype_of_its_column():
     X = pd.DataFrame({"text": [*"aaabbc"], "code": [1, 1, 1, 8, 8, 5]})
     drawn = redraw(X, max_categories=2, categorical_features="all")
@@ -119,3 +142,15 @@ def test_a_bin_fills_with_its_median(convert):
 def test_a_fill_widens_a_column_that_cannot_hold_it(X):
     filled = fill_gaps(X, np.array([[0], [1]]), fit(frame(["a", "b"])).domain)
     assert np.asarray(filled).ravel().tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+@pytest.mark.parametrize("value", [True, dt.datetime(2020, 1, 1)])
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_gaps_is_filled_in_the_fitted_type(convert, value, gap):
+    fitted = fit(convert({"a": [value]}))
+    X = convert({"a": [gap]})
+    filled = fill_gaps(X, fitted.codes, fitted.domain, fitted.layout)
+    (cell,) = pa.array(filled["a"]).to_pylist()
+    assert cell == value
+    assert isinstance(cell, type(value))

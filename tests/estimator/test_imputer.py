@@ -131,3 +131,20 @@ def test_fills_are_real_values_and_central_numbers():
     assert filled["town"] == "Brno"
     assert float(filled["height"]) == pytest.approx(170, abs=4)
     assert filled["noise"] == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize("missing", ["state", "marginalize"])
+def test_tick_boxes_and_write_in_answers_warn(missing):
+    notes = [f"note {i}" if i % 2 else None for i in range(100)]
+    X = pd.DataFrame(
+        {"corn": ["Corn", None] * 50, "note": notes, "same": 1, "pie": [*"ab"] * 50}
+    )
+    imputer = CompositionalImputer(CompositionalModelEstimator(missing=missing))
+    with pytest.warns(UserWarning, match=r"\['corn', 'note'\].*fillna"):
+        imputer.fit(X)
+
+
+def test_a_boolean_column_of_gaps_is_filled_with_booleans():
+    X = pd.DataFrame({"wet": [True, False] * 50, "sky": ["grey", "blue"] * 50})
+    filled = CompositionalImputer().fit(X).transform(X.assign(wet=np.nan))
+    pd.testing.assert_frame_equal(filled, X)
