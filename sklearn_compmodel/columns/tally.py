@@ -15,6 +15,8 @@ from .weights import Weights
 MAX_SLICES = 8192
 """Most ranges that the tally of a column of numbers keeps apart."""
 
+_CACHED_ROWS = 2**16
+
 
 class Tally(NamedTuple):
     """The distinct values of a column, with their counts.
@@ -48,12 +50,21 @@ class Tally(NamedTuple):
 def tally_cells(cells: Cells, weights: Weights) -> Tally:
     """Count cells whose weights are all positive."""
     values, ids = cells.factorised()
-    slots = np.add(ids, 1, dtype=np.intp)
-    totals = np.bincount(slots, weights.values, len(values) + 1) / weights.unit
-    rows = totals if weights.unit == 1 else np.bincount(slots, None, len(totals))
+    totals = _count_slots(ids, weights.values, len(values) + 1) / weights.unit
+    rows = totals if weights.unit == 1 else _count_slots(ids, None, len(totals))
     has_gaps, totals, rows = bool(totals[0]), totals[1:], rows[1:]
     tally = Tally(values, totals, rows, has_gaps, cells.declared, cells.ordered)
     return tally if cells.declared else tally.take(totals.nonzero()[0])
+
+
+def _count_slots(ids: np.ndarray, weights: np.ndarray | None, n: int) -> np.ndarray:
+    """Count gaps and then each id, in pieces that stay in the processor's cache."""
+    totals, step = np.zeros(n), max(_CACHED_ROWS, 8 * n)
+    for start in range(0, len(ids), step):
+        rows = slice(start, start + step)
+        slots = np.add(ids[rows], 1, dtype=np.intp)
+        totals += np.bincount(slots, None if weights is None else weights[rows], n)
+    return totals
 
 
 def merge_tallies(tallies: Sequence[Tally]) -> Tally:

@@ -1,6 +1,13 @@
 """Exact sums over rows: all that the search ever learns about the data."""
 
-from .block import Block, CellNumbering, Indicators, Variables, exact_dtype
+from .block import (
+    WATCHED_STATES,
+    Block,
+    CellNumbering,
+    Indicators,
+    Variables,
+    exact_dtype,
+)
 from .kernels import (
     count_extensions,
     count_pairs,
@@ -13,6 +20,7 @@ from .records import distinct_records, record_keys
 from .rows import LocalRows, Rows, add_up
 
 __all__ = [
+    "WATCHED_STATES",
     "Block",
     "CellNumbering",
     "Indicators",

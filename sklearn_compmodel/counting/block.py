@@ -16,6 +16,8 @@ from scipy.sparse import csr_array
 Variables = tuple[int, ...]
 Result = TypeVar("Result")
 
+# An indicator matrix holds at most this many states of one variable, less one.
+WATCHED_STATES = 16
 # Entries in one (tables x rows) work array.
 _CHUNK_ENTRIES = 2**18
 
@@ -122,9 +124,14 @@ class Block:
 
     def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
         """Return `matches` transposed, and padded to whole vector registers."""
-        return self.matches(columns, (len(columns) + 8) // 8 * 8).T.astype(
-            dtype, order="C"
-        )
+        matches = self.matches(columns, (len(columns) + 8) // 8 * 8)
+        # Eight columns to a byte are transposed several times faster.
+        bits = np.arange(8, dtype=np.uint8)
+        matches = matches.reshape(-1, 8, len(self.codes))
+        matches *= 1 << bits[:, None]
+        unpacked = np.arange(256)[:, None] >> bits & 1
+        packed = np.bitwise_or.reduce(matches, axis=1).T
+        return unpacked.astype(dtype).take(packed, axis=0).reshape(len(packed), -1)
 
     def cell_numbers(
         self, numbering: CellNumbering

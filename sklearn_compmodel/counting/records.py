@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_CACHED_ROWS = 2**16
 
 
 def _pack(
@@ -40,7 +41,28 @@ def record_keys(
     codes: NDArray[np.signedinteger], radices: Sequence[int]
 ) -> NDArray[np.uint64]:
     """Return 64 bits for each record: the record itself if it fits, or else a hash."""
-    return _sorting_key(_pack(codes, radices))
+    keys = np.empty(len(codes), np.uint64)
+    for start in range(0, len(codes), _CACHED_ROWS):
+        rows = slice(start, start + _CACHED_ROWS)
+        keys[rows] = _sorting_key(_pack(codes[rows], radices))
+    return keys
+
+
+def count_repeats(
+    codes: NDArray[np.signedinteger], radices: Sequence[int]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return how often keys repeat, and how many do so that often.
+
+    That is several times quicker than finding the rows that hold them.
+    """
+    keys = record_keys(codes, radices)
+    keys.sort()
+    is_repeat = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
+    starts, stops = np.flatnonzero(is_repeat[1:] != is_repeat[:-1]).reshape(-1, 2).T
+    repeats, n_keys = np.unique(stops - starts + 1, return_counts=True)
+    if n_single := len(keys) - repeats @ n_keys:
+        return np.append(1, repeats), np.append(n_single, n_keys)
+    return repeats, n_keys
 
 
 def distinct_records(

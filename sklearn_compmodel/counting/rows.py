@@ -9,8 +9,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .block import Block
-from .records import distinct_records
+from .block import WATCHED_STATES, Block
+from .records import count_repeats, distinct_records
 
 # No power of two, at which transposing a block would thrash the cache.
 _BLOCK_ROWS = 15_000
@@ -86,19 +86,21 @@ class LocalRows:
         self.weight = len(codes) if weights is None else int(weights.sum())
         self.has_gaps = codes.min(axis=0, initial=0) < 0
         radices = (np.array(self.sizes) + self.has_gaps).tolist()
-        firsts, record_weights = distinct_records(codes, radices, weights)
+        self._multiplicities = count_repeats(codes, radices)
+        merges = self._multiplicities[1].sum() <= _WORTH_MERGING * len(codes)
         # Relative weights say nothing of repeats, so there each row is a record.
-        repeats = record_weights
-        if unit != 1:
-            _, repeats = distinct_records(codes, radices, None)
-        self._multiplicities = np.unique(repeats, return_counts=True)
-        if len(firsts) <= _WORTH_MERGING * len(codes):
+        are_repeats = weights is not None and unit == 1
+        if merges or are_repeats:
+            firsts, record_weights = distinct_records(codes, radices, weights)
+        if are_repeats:
+            self._multiplicities = np.unique(record_weights, return_counts=True)
+        if merges:
             codes, weights = codes.T.take(firsts, axis=1).T, record_weights
         elif weights is None:
             weights = np.broadcast_to(np.int64(1), len(codes))
         n_blocks = max(-(-len(codes) // _BLOCK_ROWS), -(-codes.size // _BLOCK_CELLS), 1)
         step = max(1, -(-len(codes) // n_blocks))
-        n_indicators = sum(min(size, 16) - 1 for size in sizes)
+        n_indicators = sum(min(size, WATCHED_STATES) - 1 for size in sizes)
         # A wide table takes many more rounds, so it may keep more.
         keep = len(codes) * n_indicators <= _KEPT_CELLS * (
             4 if n_indicators > 1000 else 1

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..columns import is_dask
-from .prediction import log_posterior, map_blocks, novelty, with_target
+from ..columns import is_dask, with_target
+from .prediction import log_posterior, map_blocks, novelty
 from .state import FittedState, fitted_state
 
 

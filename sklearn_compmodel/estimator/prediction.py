@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .. import columns
+from ..columns import with_target
 from ..domain import UNSEEN
 from .state import FittedState, fitted_state
 
@@ -78,11 +79,6 @@ def _target_codes(state: FittedState, y: Any, n_rows: int) -> NDArray[Any]:
     if len(codes) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but y has {len(codes)}.")
     return codes
-
-
-def with_target(codes: NDArray[Any], target: NDArray[Any]) -> NDArray[Any]:
-    """Return the codes of the features with those of the target after them."""
-    return np.vstack([codes.T, target]).T
 
 
 def log_posterior(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ from ..counting import Rows
 from ..streaming import Moves, Stream, advanced, tallied, widened
 from .fitting import as_training, conclude, fit_columns, learn_stream
 from .parameters import check_parameters, column_settings, search_settings
-from .prediction import checked_table, with_target
+from .prediction import checked_table
 from .progress import Progress
 from .state import FittedState
 
@@ -107,7 +107,7 @@ def _extend_columns(
     )
     codes = columns.encode(table, domain)
     if y is not None:
-        codes = with_target(codes, columns.encode_target(y, domain))
+        codes = columns.with_target(codes, columns.encode_target(y, domain))
     rows, weights = positive_rows(weights)
     codes, totals = codes.T[:, rows].T, totals_of(sample_weight, table.n_rows)
     return columns.Fitted(domain, codes, weights, state.layout, totals), moves

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Variables, count_pairs, count_tables
+from ..counting import WATCHED_STATES, Indicators, Variables, count_pairs, count_tables
 from .criteria import Floats
 from .ledger import Counts
-from .workspace import WATCHED_STATES, Workspace, in_batches
+from .workspace import Workspace, in_batches
 
 # So many counts are scored at a time, which keeps the work in the processor's cache.
 _SCORED_ENTRIES = 2**19

@@ -8,15 +8,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Rows
+from ..counting import WATCHED_STATES, Indicators, Rows
 from ..tables import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
 from .ledger import Counts, Entry, Ledger
 
-# An indicator matrix holds at most this many states of one variable, less one.
-WATCHED_STATES = 16
 # Entries in the sums that one round over the rows may return.
 _ROUND_ENTRIES = 2**22
 

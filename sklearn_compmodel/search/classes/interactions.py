@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...counting import (
+    WATCHED_STATES,
     CellNumbering,
     Indicators,
     Rows,
@@ -14,7 +15,7 @@ from ...counting import (
     summing_matrix,
 )
 from ..moves import Ancestry, Move
-from ..workspace import WATCHED_STATES, Workspace, in_batches
+from ..workspace import Workspace, in_batches
 from .sums import Floats, Logits, residual_moments
 
 _CELL_PRECISION = 0.5
