@@ -87,11 +87,10 @@ def _state_from_json(description: Any, stream: bytes) -> FittedState:
     if len(domain) != len(layout.dtypes) + facts["supervised"]:
         raise ValueError("Its domain does not match its columns and target.")
     # A file that lacks the fit's own limit has the parameter's.
-    ratio = (description["parameters"] | description).get("max_bits_ratio", 1)
     return FittedState(
         model=CompositionalModel.from_bytes(stream, domain),
         layout=layout,
-        max_bits_ratio=float(from_literal(ratio)),
+        max_bits_ratio=float(from_literal(description["max_bits_ratio"])),
         history=tuple(map(_step_from_json, _entry(description, "history", list))),
         **facts,
     )

@@ -8,8 +8,8 @@ from math import ceil, log
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import distinct_records
-from ..hashing import content_keys, scramble
+from ..counting import distinct_records, record_keys
+from ..hashing import scramble
 from .heap import reused_memory
 from .parts import Parts
 
@@ -104,7 +104,10 @@ def regroup(parts: Parts, n_cells: int | None = None) -> Parts:
 
 
 def _deal(records: Records, n_hands: int, salt: int) -> list[Records]:
-    hands = (scramble(content_keys(records.codes), salt) % n_hands).astype(np.uint8)
+    # Keys must agree between parts, whose ranges of values do not.
+    radix = min(2 ** (8 * records.codes.itemsize), 2**63)
+    keys = record_keys(records.codes, [radix] * records.codes.shape[1])
+    hands = (scramble(keys, salt) % n_hands).astype(np.uint8)
     return [records.take(np.flatnonzero(hands == hand)) for hand in range(n_hands)]
 
 
