@@ -16,7 +16,7 @@ for n_cells in (0, 10**6):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     with reused_memory(n_cells):
         for _ in range(100):
-            np.ones(2**17)
+            np.ones(3 * 2**17)
     print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 """
 
