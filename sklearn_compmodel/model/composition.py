@@ -128,7 +128,7 @@ class CompositionalModel:
             )
         return self._parts
 
-    @property
+    @cached_property
     def bits(self) -> int:
         """The length of a fitted model's encoding."""
         return coding.model_bits(self.marginals, self.domain.sizes)

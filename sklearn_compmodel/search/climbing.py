@@ -49,7 +49,9 @@ def climb(
         ]
         tables, new_gains = appraiser.appraise(families, may_grow)
         new_gains = _charged(workspace, families, new_gains)
-        outcomes = zip(workspace.ledger.price(families, tables), new_gains, strict=True)
+        outcomes = zip(
+            workspace.ledger.prepare(families, tables), new_gains, strict=True
+        )
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)
             children = [family[-1] for family in result]

@@ -90,7 +90,9 @@ def deepen(
             if gain > workspace.rounding_error:
                 steps.append((gain, family, table, new))
         steps.sort(key=lambda step: -step[0])
-        entries = ledger.price([step[1] for step in steps], [step[2] for step in steps])
+        entries = ledger.prepare(
+            [step[1] for step in steps], [step[2] for step in steps]
+        )
         grown = {
             family[-1]: new
             for (gain, family, _, new), entry in zip(steps, entries, strict=True)

@@ -102,7 +102,7 @@ def learn(
         plan_density(workspace, settings.criterion == "predictive")
     order, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
     codes = {child: nearest_exponent(e) for child, e in exponents.items()}
-    return _finish(Plan(order, codes, tuple(ledger.history)), tables, budget, tuning)
+    return _finish(Plan(order, codes, ledger.settle()), tables, budget, tuning)
 
 
 def refit(

@@ -1,17 +1,23 @@
 """Keep the bits of the model as it grows, and reject steps that reach the limit."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
+from math import inf
+from time import monotonic
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..coding import model_bits, stored_bits
+from ..coding import header_bits, stored_bits
 from ..counting import Variables
 from ..tables import Marginal, round_to_base
 from .settings import Settings
 
 Counts = NDArray[np.int64]
+
+# Progress is reported about this often. It has no bearing on the result.
+_REPORT_SECONDS = 0.1
 
 
 class Step(NamedTuple):
@@ -42,15 +48,18 @@ class Step(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A family with its exact table and the bits that storing it takes."""
+    """A family with its exact table and, once it is priced, the bits of storing it."""
 
     family: Variables
     counts: Counts
-    bits: int
+    bits: int = 0
 
 
 class Ledger:
-    """The current table of each variable's family, its bits, and the steps so far."""
+    """The current table of each variable's family, its bits, and the steps so far.
+
+    Without a limit no step can be rejected, so steps wait to be priced many at a time.
+    """
 
     def __init__(
         self,
@@ -68,43 +77,67 @@ class Ledger:
         self._limit = limit
         self._on_step = on_step
         self.entries: list[Entry] = []
-        self.history: list[Step] = []
-        self.bits = 0
+        self._history: list[Step] = []
+        self._waiting: list[tuple[str, float, Sequence[Entry]]] = []
+        self._settled_at = monotonic()
 
     def open(self, families: Sequence[Variables], tables: Sequence[Counts]) -> None:
         """Start from one family for each variable."""
-        self.entries = self.price(families, tables)
-        self.bits = model_bits(self._marginals(families, tables), self._sizes)
+        self.entries = self._priced(list(map(Entry, families, tables)))
+        self._family_bits = [entry.bits for entry in self.entries]
+        header = header_bits(len(families), self._sizes, self._base)
+        self._bits = header + sum(self._family_bits)
 
-    def price(
+    def prepare(
         self, families: Sequence[Variables], tables: Sequence[Counts]
     ) -> list[Entry]:
-        """Work out the bits of many tables at once."""
-        bits = stored_bits(self._marginals(families, tables), self._sizes, self._base)
-        return list(map(Entry, families, tables, bits.tolist()))
+        """Return the entries for a round's attempts."""
+        entries = list(map(Entry, families, tables))
+        if self._limit < inf:
+            return self._priced(entries)
+        if monotonic() > self._settled_at + _REPORT_SECONDS:
+            self.settle()
+        return entries
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Replace families, unless that takes the model to the limit."""
-        bits = self.bits + sum(
-            entry.bits - self.entries[entry.family[-1]].bits for entry in entries
+        if self._limit == inf:
+            self._waiting.append((move, gain, entries))
+        elif not self._book(move, gain, entries):
+            return False
+        for entry in entries:
+            self.entries[entry.family[-1]] = entry
+        return True
+
+    def settle(self) -> tuple[Step, ...]:
+        """Price and report the steps that wait, and return all steps so far."""
+        priced = iter(self._priced([e for *_, step in self._waiting for e in step]))
+        for move, gain, entries in self._waiting:
+            self._book(move, gain, list(islice(priced, len(entries))))
+        self._waiting, self._settled_at = [], monotonic()
+        return tuple(self._history)
+
+    def _book(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
+        bits = self._bits + sum(
+            entry.bits - self._family_bits[entry.family[-1]] for entry in entries
         )
         accepted = bits < self._limit
         if accepted:
-            self.bits = bits
+            self._bits = bits
             for entry in entries:
-                self.entries[entry.family[-1]] = entry
+                self._family_bits[entry.family[-1]] = entry.bits
         names = self._settings.named(entries[0].family)
         step = Step(move, names, float(gain), bits, self._budget, accepted)
-        self.history.append(step)
+        self._history.append(step)
         if self._on_step is not None:
             self._on_step(step)
         return accepted
 
-    def _marginals(
-        self, families: Sequence[Variables], tables: Sequence[Counts]
-    ) -> list[Marginal]:
+    def _priced(self, entries: Sequence[Entry]) -> list[Entry]:
         # Smoothing is chosen later, and its bits depend only on its length.
-        return [
+        marginals = [
             Marginal(family, round_to_base(table, self._base), (0,) * (len(family) - 1))
-            for family, table in zip(families, tables, strict=True)
+            for family, table, _ in entries
         ]
+        bits = stored_bits(marginals, self._sizes, self._base).tolist()
+        return [Entry(*e[:2], n) for e, n in zip(entries, bits, strict=True)]

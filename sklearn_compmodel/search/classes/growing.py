@@ -173,7 +173,7 @@ def _commit(
         if exponent > EXPONENTS[0] / 2 or not grown.can_unlink(target, child):
             kept[child] = exponent
             steps += [t for t in history if t.family != graph.family(child)]
-    entries = workspace.ledger.price(
+    entries = workspace.ledger.prepare(
         [t.family for t in steps], [t.counts for t in steps]
     )
     for trial, entry in zip(steps, entries, strict=True):
