@@ -212,9 +212,9 @@ class Column(Variable):
         )
 
     def _match(self, labels: list[Any]) -> list[int]:
-        """Find the states of values that come in another type than at fit."""
+        """Find the states of values that come in another type or spacing."""
         if not self.labels or set(map(type, [*labels, *self.labels])) == {str}:
-            return [UNSEEN] * len(labels)
+            return list(map(self._match_spacing, labels))
         codes = []
         for label in labels:
             key = meaning(label)
@@ -228,8 +228,18 @@ class Column(Variable):
                 raise ValueError(f"{label!r} could be any of {spellings}.")
             if isinstance(key, str) and all(map(is_number, self.labels)):
                 self._refuse_digits(key, "numbers")
-            codes.append(alike[0] if len(alike) == 1 else UNSEEN)
+            codes.append(alike[0] if alike else self._match_spacing(label))
         return codes
+
+    def _match_spacing(self, label: Any) -> int:
+        return self._bare.get(label.strip(), UNSEEN) if type(label) is str else UNSEEN
+
+    @cached_property
+    def _bare(self) -> dict[str, int]:
+        """The state of each text without its outer spaces. The least padded wins."""
+        texts = (label for label in self.labels if type(label) is str)
+        longest_first = sorted(texts, key=len, reverse=True)
+        return {text.strip(): self._positions[text] for text in longest_first}
 
     def _bin(self, bins: Bins, labels: list[Any]) -> np.ndarray:
         """Find the bins of Python objects, text among them."""

@@ -86,11 +86,23 @@ def decide(
         and not (categorical or tally.declared)
     ):
         warn_if_formatted(name, tally.values)
+    _warn_if_spaced(name, states)
     if bins:
         states = (_slice_labels(bins) if has_y else bins.labels()) + states
     if _keeps_gaps(tally, settings) or not states:
         states += (MISSING,)
     return Column(name, states, ordered, bins, stand_in)
+
+
+def _warn_if_spaced(name: str, states: tuple[Any, ...]) -> None:
+    spellings: dict[str, str] = {}
+    for text in (state for state in states if type(state) is str):
+        if (other := spellings.setdefault(text.strip(), text)) != text:
+            warn(
+                f"Column {name!r} holds both {other!r} and {text!r}, which are two "
+                "categories. If they are one answer, strip the spaces."
+            )
+            return
 
 
 def _slice_labels(slices: Bins | None) -> tuple[Any, ...]:

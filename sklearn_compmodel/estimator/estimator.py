@@ -276,6 +276,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
     ) -> Any:
         """Draw synthetic rows from the model.
 
+        A classifier's model is tuned for P(y | x), so its rows follow the data less
+        closely than those of a fit with y as a column.
+
         Parameters
         ----------
         n_samples : int, default=1

@@ -230,3 +230,11 @@ def test_far_off_codes_get_bins_of_their_own(codes, supervised, n_bins):
 def test_a_bins_label_is_read_as_that_bin(dtype):
     values = np.arange(300).astype(dtype)
     assert recode(values, list(column(values).states)) == [0, 1, 2, 3, 4]
+
+
+def test_stray_spaces_are_named_at_fit_and_forgiven_later():
+    with pytest.warns(UserWarning, match="both ' yes' and 'yes'"):
+        column(["yes", "no", " yes"])
+    for fitted in (["no", "yes"], [" no", " yes"], [7, "no", "yes"]):
+        found = column(fitted)
+        assert found.states[found.state_of("yes ")] == fitted[-1]
