@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -66,13 +67,14 @@ def _run(quick: bool) -> list[Table]:
         f"{LIMIT_MB:,} MB each, and its time includes reading {n_files} Parquet files. "
         "The fit in memory starts from pandas categoricals. The text files hold the "
         "same rows with longer labels, neither compressed nor in dictionaries. A "
-        "worker's peak is the highest that Dask's monitor sampled.",
+        "worker's peak is the highest that Dask's monitor sampled. The median of three "
+        "fits counts.",
         ["fit", "rows", "MB on disk", "seconds", "a worker's peak MB", "same model"],
     )
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         path = write_codes(folder / "long.npy", n_rows)
-        local = in_new_interpreter(fit_rows, path, n_rows, 2)
+        local = _median(partial(in_new_interpreter, fit_rows, path, n_rows, 2))
         times.add("memory, n_jobs=2", n_rows, None, local.seconds, None, None)
         traces = {}
         for kind in ("categories", "text"):
@@ -83,7 +85,7 @@ def _run(quick: bool) -> list[Table]:
                     shard_seconds = _seconds_a_shard(20 if quick else 200)
                 # The workers import their libraries outside the timing.
                 CompositionalModelEstimator(cover=[]).fit(frame.partitions[:2])
-                traces[kind] = trace = _traced_fit(frame)
+                traces[kind] = trace = _median(partial(_traced_fit, frame))
                 peak = max(client.run(_peak_of_worker).values())
             same = "yes" if trace.model == local.result else "**no**"
             times.add(f"cluster, {kind}", n_rows, size, trace.seconds, peak, same)
@@ -95,6 +97,10 @@ def _run(quick: bool) -> list[Table]:
         _traffic(trace, shard_seconds),
         _estimate(trace, n_rows, shard_seconds),
     ]
+
+
+def _median(fit: Callable[[], Any]) -> Any:
+    return sorted((fit() for _ in range(3)), key=lambda run: run.seconds)[1]
 
 
 def _cluster(folder: Path) -> LocalCluster:

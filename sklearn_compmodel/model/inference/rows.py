@@ -13,7 +13,7 @@ from .conditionals import ChainLink, Table
 from .fallback import Fallback
 from .gaps import GapGraph, relevant_gaps, touched_tables
 from .schedule import plan_rounds
-from .stack import Stack
+from .stack import Stack, joined
 from .sweep import Sweep
 
 MAX_ROW_COST = 2**20
@@ -76,6 +76,10 @@ class RowInference:
         return Stack(self.log_tables, len(self.sizes))
 
     @cached_property
+    def _whole_rows(self) -> Stack:
+        return Stack(joined(self.log_tables, self.sizes.tolist()), len(self.sizes))
+
+    @cached_property
     def fallback(self) -> Fallback:
         """What answers for rows past the limit."""
         return Fallback(self._tables, self.sizes)
@@ -128,7 +132,7 @@ class RowInference:
 
     def log_probability(self, codes: Codes) -> Floats:
         """Return the log-probability of each row's known cells."""
-        result = self.stack.total(codes)
+        result = self._whole_rows.total(codes)
         for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes)):
             logs = self.stack.total(block, touched_tables(self.stack, gaps))
             elimination = self._eliminate_relevant(block, gaps)

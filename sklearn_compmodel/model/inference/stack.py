@@ -13,6 +13,34 @@ from .arrays import Codes, Floats, Indices, Mask
 from .conditionals import Table
 
 _CACHED_CELLS = 2**16
+_JOINED_CELLS = 2**11
+_OPEN_GROUPS = 16
+
+
+def joined(tables: Sequence[Table], sizes: Sequence[int]) -> list[Table]:
+    """Add small tables of logarithms together, so that a row needs fewer look-ups."""
+    groups: list[Table] = []
+    for variables, table in sorted(tables, key=lambda each: -each[1].size):
+        # Constants count as 2, since an array has a limit on its axes.
+        costs = {
+            at: prod(max(sizes[v], 2) for v in {*groups[at][0], *variables})
+            for at in range(len(groups))[-_OPEN_GROUPS:]
+        }
+        fitting = [at for at, cost in costs.items() if cost <= _JOINED_CELLS]
+        if not fitting:
+            groups.append((variables, table))
+            continue
+        best = min(fitting, key=lambda at: costs[at] / groups[at][1].size)
+        union = tuple(dict.fromkeys(groups[best][0] + variables))
+        total = _spread(*groups[best], union) + _spread(variables, table, union)
+        groups[best] = union, total
+    return groups
+
+
+def _spread(variables: Sequence[int], table: Floats, union: Sequence[int]) -> Floats:
+    places = [union.index(variable) for variable in variables]
+    absent = [axis for axis in range(len(union)) if axis not in places]
+    return np.expand_dims(table.transpose(np.argsort(places)), absent)
 
 
 class Stack:
