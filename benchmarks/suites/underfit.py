@@ -202,7 +202,7 @@ def score_timing(data: Path, quick: bool) -> Table:
     n_rows = 5000 if quick else 100_000
     table = Table(
         "Time of score against score_samples",
-        f"CPU milliseconds on {n_rows:,} synthetic rows, for a model fitted to 2,000 "
+        f"Milliseconds on {n_rows:,} synthetic rows, for a model fitted to 2,000 "
         "of them. For a classifier both calls get y.",
         ["Table", "score_samples", "score", "Ratio"],
     )
@@ -222,7 +222,9 @@ def score_timing(data: Path, quick: bool) -> Table:
             X[:2000], y if y is None else y[:2000]
         )
         calls = {m: partial(getattr(fitted, m), X, y) for m in table.columns[1:3]}
-        rows, score = (t.cpu_seconds * 1000 for t in side_by_side(calls).values())
+        rows, score = (
+            t.seconds * 1000 for t in side_by_side(calls, rounds=15).values()
+        )
         table.add(name, rows, score, score / rows)
     table.at_most("Largest ratio", max(table.column("Ratio")), 5)
     return table

@@ -37,6 +37,19 @@ def _sorting_key(words: list[NDArray[np.int64]]) -> NDArray[np.uint64]:
     return key
 
 
+def _sorted_order(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    """Return an order that brings equal keys together."""
+    signed, n_bits = keys.view(np.int64), len(keys).bit_length()
+    if max(int(signed.max(initial=0)), -int(signed.min(initial=0))) >> (63 - n_bits):
+        return np.argsort(keys)
+    # With room for the row beside its key, a plain sort does it several times faster.
+    tagged = signed << n_bits
+    tagged |= np.arange(len(keys))
+    tagged.sort()
+    tagged &= (1 << n_bits) - 1
+    return tagged
+
+
 def record_keys(
     codes: NDArray[np.signedinteger], radices: Sequence[int]
 ) -> NDArray[np.uint64]:
@@ -75,7 +88,7 @@ def distinct_records(
     `radices` counts the consecutive codes that each column may hold.
     """
     words = _pack(codes, radices)
-    order = np.argsort(_sorting_key(words))
+    order = _sorted_order(_sorting_key(words))
     # The key only brings equal records together; the records themselves decide.
     is_first = np.zeros(len(order), dtype=bool)
     is_first[:1] = True

@@ -70,12 +70,13 @@ def test_blocks_add_up(n_jobs):
     assert_array_equal(found, brute_force(codes, 1, (7, 0, 11), sizes))
 
 
-@pytest.mark.parametrize("n_columns", [3, 70, 200])
-def test_repeated_records_are_told_apart_at_any_width(n_columns):
+@pytest.mark.parametrize("weights", [None, np.ones(500, np.int64)])
+@pytest.mark.parametrize("n_columns", [3, 26, 27, 31, 70, 200])
+def test_repeated_records_are_told_apart_at_any_width(n_columns, weights):
     rng = np.random.default_rng(0)
     # Records differ in one cell only, gaps included.
     codes = np.zeros((500, n_columns), dtype=np.int8)
     codes[np.arange(500), rng.integers(0, n_columns, 500)] = rng.integers(-1, 3, 500)
-    repeats, n_records = LocalRows(codes, (3,) * n_columns).multiplicities()
+    repeats, n_records = LocalRows(codes, (3,) * n_columns, weights).multiplicities()
     expected = Counter(Counter(map(bytes, codes)).values())
     assert dict(zip(repeats, n_records, strict=True)) == expected
