@@ -102,6 +102,11 @@ def timed(call: Callable[[], Any]) -> Timed:
     return Timed(result, time.perf_counter() - wall, time.process_time() - cpu)
 
 
+def median_of_three(run: Callable[[], Any]) -> Any:
+    """Return the middle one of three runs that report their own seconds."""
+    return sorted((run() for _ in range(3)), key=lambda each: each.seconds)[1]
+
+
 def side_by_side(
     calls: Mapping[str, Callable[[], Any]], *, rounds: int = 5, patience: float = 1.0
 ) -> dict[str, Timed]:

@@ -3,7 +3,6 @@
 import pickle
 import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -20,7 +19,7 @@ from distributed import Client, LocalCluster
 from sklearn_compmodel import CompositionalModelEstimator
 from sklearn_compmodel.partitioned import PartitionedRows, Parts
 
-from ..harness import Table, timed
+from ..harness import Table, median_of_three, timed
 from ..isolated import MB, in_new_interpreter
 from ..long_table import (
     DESCRIPTION,
@@ -74,7 +73,7 @@ def _run(quick: bool) -> list[Table]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         path = write_codes(folder / "long.npy", n_rows)
-        local = _median(partial(in_new_interpreter, fit_rows, path, n_rows, 2))
+        local = median_of_three(partial(in_new_interpreter, fit_rows, path, n_rows, 2))
         times.add("memory, n_jobs=2", n_rows, None, local.seconds, None, None)
         traces = {}
         for kind in ("categories", "text"):
@@ -85,7 +84,7 @@ def _run(quick: bool) -> list[Table]:
                     shard_seconds = _seconds_a_shard(20 if quick else 200)
                 # The workers import their libraries outside the timing.
                 CompositionalModelEstimator(cover=[]).fit(frame.partitions[:2])
-                traces[kind] = trace = _median(partial(_traced_fit, frame))
+                traces[kind] = trace = median_of_three(partial(_traced_fit, frame))
                 peak = max(client.run(_peak_of_worker).values())
             same = "yes" if trace.model == local.result else "**no**"
             times.add(f"cluster, {kind}", n_rows, size, trace.seconds, peak, same)
@@ -97,10 +96,6 @@ def _run(quick: bool) -> list[Table]:
         _traffic(trace, shard_seconds),
         _estimate(trace, n_rows, shard_seconds),
     ]
-
-
-def _median(fit: Callable[[], Any]) -> Any:
-    return sorted((fit() for _ in range(3)), key=lambda run: run.seconds)[1]
 
 
 def _cluster(folder: Path) -> LocalCluster:

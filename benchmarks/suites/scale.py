@@ -20,7 +20,7 @@ from sklearn_compmodel import CompositionalImputer, CompositionalModelEstimator
 from sklearn_compmodel.counting import LocalRows, count_tables
 
 from .. import data as sets
-from ..harness import Table, timed
+from ..harness import Table, median_of_three, timed
 from ..isolated import MB, Measured, in_child, in_new_interpreter, measured
 from ..long_table import DESCRIPTION, N_COLUMNS, fit_rows, read_frame, write_codes
 from ..networks import random_network
@@ -56,12 +56,14 @@ def _long(path: Path, n_rows: int) -> Table:
         "Long tables",
         f"{DESCRIPTION} They are fitted as pandas categoricals, with defaults. Each "
         "case of this suite has a process of its own. Extra memory is that process's "
-        "peak less what it held before the call.",
+        "peak less what it held before the call. The median of three fits counts.",
         ["rows", "n_jobs", "seconds", "peak MB", "extra MB", "extra bytes a cell"],
     )
     fits = []
     for rows, n_jobs in [(n_rows // 10, 1), (n_rows, 1), (n_rows, 2)]:
-        fits.append(fit := in_child(fit_rows, path, rows, n_jobs))
+        fits.append(
+            fit := median_of_three(partial(in_child, fit_rows, path, rows, n_jobs))
+        )
         table.add(rows, n_jobs, *fit[1:], fit.extra * MB / (rows * N_COLUMNS))
     short, long, threaded = fits
     worst = max(table.column("extra bytes a cell")[1:])
