@@ -18,7 +18,7 @@ SOURCES = {
 }
 PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 LAYERS = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", PAGE, re.MULTILINE)))
-REQUIRED = {PACKAGE, "joblib", "narwhals", "numpy", "scipy", "sklearn"}
+REQUIRED = {PACKAGE, "joblib", "narwhals", "numpy", "scipy", "sklearn", "threadpoolctl"}
 
 
 @cache

@@ -73,8 +73,13 @@ def _run(quick: bool) -> list[Table]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         path = write_codes(folder / "long.npy", n_rows)
-        local = median_of_three(partial(in_new_interpreter, fit_rows, path, n_rows, 2))
-        times.add("memory, n_jobs=2", n_rows, None, local.seconds, None, None)
+        in_memory = {}
+        for n_jobs in (1, 2):
+            fit = partial(in_new_interpreter, fit_rows, path, n_rows, n_jobs)
+            in_memory[n_jobs] = local = median_of_three(fit)
+            times.add(
+                f"memory, n_jobs={n_jobs}", n_rows, None, local.seconds, None, None
+            )
         traces = {}
         for kind in ("categories", "text"):
             size = _write_parquet(path, folder / kind, n_rows, n_files)
@@ -89,7 +94,9 @@ def _run(quick: bool) -> list[Table]:
             same = "yes" if trace.model == local.result else "**no**"
             times.add(f"cluster, {kind}", n_rows, size, trace.seconds, peak, same)
     trace = traces["categories"]
-    times.at_most("Cluster's time over memory's", trace.seconds / local.seconds, 2)
+    for n_jobs, local in in_memory.items():
+        name = f"Cluster's time over memory's with n_jobs={n_jobs}"
+        times.at_most(name, trace.seconds / local.seconds, 2)
     times.at_least("Text files over both memory limits", size / (2 * LIMIT_MB), 1)
     return [
         times,

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from .block import WATCHED_STATES, Block
 from .records import count_repeats, distinct_records
@@ -19,6 +21,8 @@ _BLOCK_CELLS = 2**23
 _KEPT_CELLS = 2**25
 # Merging repeated rows copies the table, so it must remove a fair share of them.
 _WORTH_MERGING = 0.8
+
+_libraries = cache(ThreadpoolController)
 
 
 class Rows(Protocol):
@@ -115,7 +119,11 @@ class LocalRows:
         n_threads = min(self.n_jobs, len(self.blocks))
         if n_threads == 1:
             return add_up(task(block, *args) for block in self.blocks)
-        with ThreadPoolExecutor(n_threads) as pool:
+        # With threads of its own as well, BLAS would make ours wait for each other.
+        with (
+            _libraries().limit(limits=1, user_api="blas"),
+            ThreadPoolExecutor(n_threads) as pool,
+        ):
             # Leaving `map` early, as on Ctrl-C, cancels the blocks that still wait.
             return add_up(pool.map(lambda block: task(block, *args), self.blocks))
 
