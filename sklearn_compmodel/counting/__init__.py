@@ -7,6 +7,7 @@ from .block import (
     Indicators,
     Variables,
     exact_dtype,
+    split_tables,
 )
 from .kernels import (
     count_extensions,
@@ -17,7 +18,7 @@ from .kernels import (
     summing_matrix,
 )
 from .records import distinct_records, record_keys
-from .rows import LocalRows, Rows, add_up
+from .rows import LocalRows, Rows, add_up, whole_rows
 
 __all__ = [
     "WATCHED_STATES",
@@ -36,5 +37,7 @@ __all__ = [
     "exact_dtype",
     "group_sums",
     "record_keys",
+    "split_tables",
     "summing_matrix",
+    "whole_rows",
 ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
+from math import prod
 from operator import mul
 from typing import Any, TypeVar
 
@@ -43,6 +44,17 @@ class Indicators:
         return self.variables.astype(np.int64) << 32 | self.states
 
 
+def split_tables(
+    cells: NDArray[Any], shapes: Sequence[tuple[int, ...]]
+) -> list[NDArray[Any]]:
+    """Cut the first axis of an array into consecutive tables of the given shapes."""
+    bounds = [0, *accumulate(map(prod, shapes))]
+    return [
+        cells[start:stop].reshape(shape + cells.shape[1:])
+        for start, stop, shape in zip(bounds, bounds[1:], shapes, strict=False)
+    ]
+
+
 class CellNumbering:
     """Numbers the cells of many tables consecutively, each table in C order."""
 
@@ -75,11 +87,7 @@ class CellNumbering:
 
     def split(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
         """Cut an array with an entry for each cell into its tables."""
-        bounds = self.offsets.tolist()
-        return [
-            cells[start:stop].reshape(shape + cells.shape[1:])
-            for start, stop, shape in zip(bounds, bounds[1:], self.shapes, strict=False)
-        ]
+        return split_tables(cells, self.shapes)
 
 
 @dataclass(eq=False)

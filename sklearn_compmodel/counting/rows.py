@@ -60,6 +60,11 @@ class Rows(Protocol):
         """Return how often records repeat, and how many records do so that often."""
 
 
+def whole_rows(weight: int, unit: int) -> int:
+    """Return the number of rows that a weight stands for, which is at least 1."""
+    return max(1, round(weight / unit))
+
+
 def add_up(results: Iterable[Any]) -> Any:
     """Add arrays, or lists of arrays item by item."""
     total: Any = None

@@ -14,7 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Indicators, Rows, Variables, count_extensions, count_tables
+from ..counting import (
+    Indicators,
+    Rows,
+    Variables,
+    count_extensions,
+    count_tables,
+    split_tables,
+)
 from .ledger import Counts
 
 Sums = NDArray[np.signedinteger]
@@ -81,12 +88,8 @@ class Extensions:
         return [next(counted) if table is None else table for table in found]
 
     def _cut(self, stacked: Sums, families: Sequence[Variables]) -> list[Sums]:
-        parts, start = [], 0
-        for family in families:
-            shape = [self._rows.sizes[variable] for variable in family]
-            parts.append(stacked[start : start + prod(shape)].reshape(*shape, -1))
-            start += prod(shape)
-        return parts
+        sizes = self._rows.sizes
+        return split_tables(stacked, [tuple(sizes[v] for v in f) for f in families])
 
     def _latest(self, child: int) -> _Kept | None:
         for _, kept in self._rounds:

@@ -8,7 +8,7 @@ from math import fsum, inf, prod
 import numpy as np
 
 from .. import coding
-from ..counting import Rows, Variables, count_states, count_tables
+from ..counting import Rows, Variables, count_states, count_tables, whole_rows
 from ..exceptions import UnacceptableModelError
 from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
@@ -121,7 +121,7 @@ def refit(
 
 
 def _full_base(weight: int, budget: Budget) -> int:
-    n_rows = max(1, round(weight / budget.unit))
+    n_rows = whole_rows(weight, budget.unit)
     return min(budget.settings.base or n_rows, n_rows)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Variables
+from ..counting import Variables, whole_rows
 from ..tables import (
     DEFAULT_STRENGTH,
     Marginal,
@@ -101,7 +101,7 @@ def with_expectations(drafts: Sequence[Draft], unit: int) -> list[Draft]:
 
     Leaving rows out would flatter a rounded table, since it does not round again.
     """
-    n_rows = max(1, round(drafts[0].counts.sum() / unit))
+    n_rows = whole_rows(drafts[0].counts.sum(), unit)
     untempered = nearest_exponent(1)
     precise = [
         draft._replace(

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import WATCHED_STATES, Indicators, Rows
+from ..counting import WATCHED_STATES, Indicators, Rows, whole_rows
 from ..tables import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
@@ -62,7 +62,7 @@ class Workspace:
     @property
     def n_rows(self) -> int:
         """The number of rows that the weights stand for."""
-        return max(1, round(self.rows.weight / self.rows.unit))
+        return whole_rows(self.rows.weight, self.rows.unit)
 
     @property
     def rounding_error(self) -> float:

@@ -8,8 +8,7 @@ from scipy.sparse import csc_array, csr_array
 
 from ...counting import Block, CellNumbering, Indicators, Rows, exact_dtype
 from ...hashing import content_keys
-
-Floats = NDArray[np.float64]
+from ..criteria import Floats
 
 _LOSS_SCALE = 2**16
 _RESIDUAL_SCALE = 2**5
