@@ -17,7 +17,7 @@ from sklearn import config_context
 from sklearn.model_selection import GridSearchCV
 
 from sklearn_compmodel import CompositionalImputer, CompositionalModelEstimator
-from sklearn_compmodel.counting import LocalRows, count_tables
+from sklearn_compmodel.rows import LocalRows, count_tables
 
 from .. import data as sets
 from ..harness import Table, median_of_three, timed

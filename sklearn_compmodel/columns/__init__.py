@@ -3,9 +3,9 @@
 from .column import Column
 from .decoding import decode, fill_gaps
 from .encoding import encode, with_target
-from .extending import extend_domain
 from .fitting import Fitted, fit_columns, why_blank
-from .labels import MISSING, OTHER
+from .frames.labels import MISSING, OTHER
+from .frames.table import Layout, Table, is_dask, read_table
 from .serialising import (
     domain_from_json,
     domain_to_json,
@@ -18,7 +18,7 @@ from .settings import (
     MAX_STATES,
     ColumnSettings,
 )
-from .table import Layout, Table, is_dask, read_table
+from .states.extending import extend_domain
 from .target import classes, decode_target, encode_target
 from .weights import Weights, read_weights
 

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..domain import GAP, UNSEEN, Variable
-from .bins import Bins, measure
-from .cells import Cells, look_up, read_objects
-from .labels import (
+from .frames.cells import Cells, look_up, read_objects
+from .frames.labels import (
     MISSING,
     OTHER,
     Special,
@@ -28,6 +27,7 @@ from .labels import (
     parse_date,
     parse_number,
 )
+from .states.bins import Bins, measure
 
 _DIGIT = re.compile(r"\d")
 _TIME_KINDS = {"date": "M", "duration": "m", "time": "m"}

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..domain import Domain
-from . import building
-from .cells import Cells
 from .column import Column, naming
 from .encoding import columns_of
-from .labels import labels_of, number_array, object_array
-from .table import Layout, read_table
+from .frames import building
+from .frames.cells import Cells
+from .frames.labels import labels_of, number_array, object_array
+from .frames.table import Layout, read_table
 
 
 def decode(

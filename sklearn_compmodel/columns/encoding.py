@@ -10,8 +10,8 @@ import numpy as np
 from ..domain import UNSEEN, Domain
 from ..exceptions import warn
 from .column import Column, code_dtype, naming
+from .frames.table import Table
 from .settings import MAX_CELLS
-from .table import Table
 
 N_SMALL_INTEGERS = 32
 """Arrays of the integers below this are coded many columns at a time."""

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..domain import Domain
-from .cells import Cells
 from .column import Column, code_dtype, naming
-from .deciding import cut_by_class, decide, keeps_values
 from .encoding import (
     N_SMALL_INTEGERS,
     empty_codes,
     small_integers,
 )
+from .frames.cells import Cells
+from .frames.table import Layout, Table
 from .settings import ColumnSettings
-from .table import Layout, Table
-from .tally import tally_cells
+from .states.deciding import cut_by_class, decide, keeps_values
+from .states.tally import tally_cells
 from .target import decide_target, read_target, with_classes
 from .weights import Weights, WeightTotals, positive_rows
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from ..domain import Domain
 from .column import naming
-from .deciding import cut_by_class, decide
 from .encoding import columns_of
 from .fitting import count_slices
+from .frames.table import Table
 from .settings import ColumnSettings
-from .table import Table
-from .tally import Tally, merge_tallies, tally_cells, thin
+from .states.deciding import cut_by_class, decide
+from .states.tally import Tally, merge_tallies, tally_cells, thin
 from .target import decide_target, encode_target, read_target
 from .weights import Weights, positive_rows
 

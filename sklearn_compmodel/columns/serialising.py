@@ -15,12 +15,12 @@ from narwhals.dependencies import get_pandas
 
 from .._optional import require
 from ..domain import Domain
-from .bins import SCALES, Bins
 from .column import Column
 from .encoding import columns_of
-from .labels import MISSING, OTHER, Special
+from .frames.labels import MISSING, OTHER, Special
+from .frames.table import KINDS, Layout
 from .settings import MAX_COLUMNS, MAX_STATES
-from .table import KINDS, Layout
+from .states.bins import SCALES, Bins
 
 
 def _pandas() -> Any:

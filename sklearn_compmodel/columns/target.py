@@ -10,13 +10,13 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from ..domain import Domain
-from .cells import Cells, read_array
 from .column import Column, naming
-from .labels import labels_of, object_array, sort_labels
-from .series import read_arrow, read_pandas, read_polars
+from .frames.cells import Cells, read_array
+from .frames.labels import labels_of, object_array, sort_labels
+from .frames.series import read_arrow, read_pandas, read_polars
+from .frames.table import as_array, read_table
 from .settings import MAX_STATES
-from .table import as_array, read_table
-from .tally import Tally, merge_tallies, tally_cells
+from .states.tally import Tally, merge_tallies, tally_cells
 from .weights import Weights
 
 

@@ -10,12 +10,12 @@ from sklearn.utils.validation import validate_data
 from .. import columns, search
 from ..columns.encoding import columns_of
 from ..columns.weights import WeightTotals, totals_of
-from ..counting import LocalRows, Rows
 from ..domain import Domain
 from ..exceptions import BudgetWarning, warn
 from ..model import CompositionalModel
-from ..search.em import learn_with_gaps
-from ..streaming import Stream
+from ..rows import LocalRows, Rows
+from ..search.gaps import learn_with_gaps
+from ..search.streams import Stream
 from .parameters import check_parameters, column_settings, n_threads, search_settings
 from .progress import Progress
 from .state import FittedState, install

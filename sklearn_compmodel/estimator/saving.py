@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sklearn.base import BaseEstimator
 
 from .. import columns
-from ..files import from_literal, read_container, to_literal, write_container
+from ..formats import from_literal, read_container, to_literal, write_container
 from ..model import CompositionalModel
 from ..search import Step
 from .state import FittedState, fitted_state, install

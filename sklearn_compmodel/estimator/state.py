@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import columns
 from ..model import CompositionalModel
 from ..search import Step
-from ..streaming import Stream
+from ..search.streams import Stream
 
 _NOT_FITTED = (
     "This %(name)s instance is not fitted yet, or only wraps the model. Call 'fit' "

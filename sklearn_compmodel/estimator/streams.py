@@ -11,8 +11,8 @@ from ..columns.weights import (
     positive_rows,
     totals_of,
 )
-from ..counting import Rows
-from ..streaming import Moves, Stream, advanced, tallied, widened
+from ..rows import Rows
+from ..search.streams import Moves, Stream, advanced, tallied, widened
 from .fitting import as_training, conclude, fit_columns, learn_stream
 from .parameters import check_parameters, column_settings, search_settings
 from .prediction import checked_table

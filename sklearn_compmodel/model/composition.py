@@ -12,15 +12,15 @@ import numpy as np
 from .. import coding
 from ..domain import Domain, Names
 from ..exceptions import QueryTooCostlyError
+from ..inference.arrays import Codes, Floats
+from ..inference.conditionals import ChainLink, Table, split_into_conditionals
+from ..inference.filling import impute
+from ..inference.queries import Queries
+from ..inference.rows import MAX_ROW_COST, RowInference
+from ..inference.sampling import blank_rows, draw_by_rejection, draw_into
 from ..tables import Marginal, smoothed_tables
 from . import export
 from .distribution import Distribution, shared_names
-from .inference.arrays import Codes, Floats
-from .inference.conditionals import ChainLink, Table, split_into_conditionals
-from .inference.filling import impute
-from .inference.queries import Queries
-from .inference.rows import MAX_ROW_COST, RowInference
-from .inference.sampling import blank_rows, draw_by_rejection, draw_into
 from .validity import check_defined, has_running_intersection
 
 Given = Mapping[Any, Hashable] | None

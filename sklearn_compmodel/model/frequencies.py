@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..columns import MISSING, read_table
-from ..columns.cells import Cells, look_up
 from ..columns.column import naming
-from ..columns.labels import labels_of, sort_labels
+from ..columns.frames.cells import Cells, look_up
+from ..columns.frames.labels import labels_of, sort_labels
 from ..columns.weights import check_weights
 from ..domain import Variable
 from ..exceptions import QueryTooCostlyError

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 
 from ..domain import Domain, Variable
-from .inference.arrays import Mask
-from .inference.conditionals import Table, with_new_axes
-from .inference.queries import Queries
+from ..inference.arrays import Mask
+from ..inference.conditionals import Table, with_new_axes
+from ..inference.queries import Queries
 
 
 def first_marked(variables: Iterable[Variable], cells: Mask) -> dict[str, Hashable]:

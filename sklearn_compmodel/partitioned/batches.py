@@ -14,7 +14,7 @@ from narwhals import dependencies as libraries
 
 from .. import columns
 from .._optional import require
-from ..columns.table import as_array, is_dask
+from ..columns.frames.table import as_array, is_dask
 from ..columns.weights import (
     WeightTotals,
     check_weights,

@@ -14,8 +14,8 @@ from .. import columns
 from ..columns import partitions
 from ..columns.encoding import columns_of
 from ..columns.weights import positive_rows
-from ..counting import add_up
 from ..domain import UNSEEN, Domain
+from ..rows import add_up
 from .batches import Batch
 from .heap import reused_memory
 from .parts import Parts

@@ -8,8 +8,8 @@ from math import ceil, log
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import distinct_records, record_keys
 from ..hashing import scramble
+from ..rows import distinct_records, record_keys
 from .heap import reused_memory
 from .parts import Parts
 

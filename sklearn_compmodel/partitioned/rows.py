@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import LocalRows, add_up
+from ..rows import LocalRows, add_up
 from .heap import reused_memory
 from .parts import Parts
 from .records import Records, regroup

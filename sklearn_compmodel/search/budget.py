@@ -8,10 +8,10 @@ from ..coding import model_bits
 from ..exceptions import UnacceptableModelError
 from ..tables import Marginal
 from .allocation import Allocation, Market, base_ladder, with_parents
-from .graph import Graph
 from .ledger import Step
 from .settings import Settings
 from .storing import Draft, merge_contained, store, with_expectations
+from .structure.graph import Graph
 
 # With a target, bits go first to the marginals that hold it.
 _WORTH_WITHOUT_TARGET = 0.01

@@ -8,18 +8,18 @@ from math import fsum, inf, prod
 import numpy as np
 
 from .. import coding
-from ..counting import Rows, Variables, count_states, count_tables, whole_rows
 from ..exceptions import UnacceptableModelError
+from ..rows import Rows, Variables, count_states, count_tables, whole_rows
 from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
 from .budget import Budget
 from .classes import Refinement, plan_classifier, refine, refined, tuning_rows
-from .criteria import Criterion, PredictiveCriterion
-from .graph import Graph
 from .ledger import Counts, Ledger, Step
-from .planning import plan_density
 from .settings import Settings
 from .storing import Draft
-from .workspace import Workspace
+from .structure.criteria import Criterion, PredictiveCriterion
+from .structure.graph import Graph
+from .structure.planning import plan_density
+from .structure.workspace import Workspace
 
 
 @dataclass(frozen=True)

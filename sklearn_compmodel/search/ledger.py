@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..coding import header_bits, stored_bits
-from ..counting import Variables
+from ..rows import Variables
 from ..tables import Marginal, round_to_base
 from .settings import Settings
 

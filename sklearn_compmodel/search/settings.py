@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
-from ..counting import Variables
+from ..rows import Variables
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..counting import Variables, whole_rows
+from ..rows import Variables, whole_rows
 from ..tables import (
     DEFAULT_STRENGTH,
     Marginal,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_compmodel.columns.cutting import class_starts
+from sklearn_compmodel.columns.states.cutting import class_starts
 from tests.columns.helpers import column, fit, frame
 
 

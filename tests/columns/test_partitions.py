@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from sklearn_compmodel.columns import ColumnSettings, partitions, read_table, weights
-from sklearn_compmodel.columns.tally import MAX_SLICES
+from sklearn_compmodel.columns.states.tally import MAX_SLICES
 from tests.columns.helpers import FRAMES, arrow_table, fit, frame
 
 SETTINGS = ColumnSettings()

@@ -113,7 +113,7 @@ def test_columns_coded_in_bulk_match_columns_coded_alone(dtype):
     "form", [sparse.csr_matrix, sparse.coo_array, sparse.dok_array]
 )
 def test_sparse_input_matches_dense(form, monkeypatch):
-    monkeypatch.setattr("sklearn_compmodel.columns.table._BLOCK_CELLS", 400)
+    monkeypatch.setattr("sklearn_compmodel.columns.frames.table._BLOCK_CELLS", 400)
     rng = np.random.default_rng(0)
     X = rng.poisson(0.3, (200, 7)) * np.where(
         np.arange(7) == 3, rng.random((200, 1)), 1

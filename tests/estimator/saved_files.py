@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import stats
 
 from sklearn_compmodel import CompositionalModelEstimator
-from sklearn_compmodel.files.container import VERSION
+from sklearn_compmodel.formats.container import VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 

@@ -6,11 +6,11 @@ from scipy.stats import chisquare
 from sklearn_compmodel.columns import MISSING, Column
 from sklearn_compmodel.domain import GAP, UNSEEN, Domain
 from sklearn_compmodel.hashing import content_keys, scramble
-from sklearn_compmodel.model import CompositionalModel
-from sklearn_compmodel.model.inference.filling import (
+from sklearn_compmodel.inference.filling import (
     count_in_expectation,
     draw_completions,
 )
+from sklearn_compmodel.model import CompositionalModel
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 from sklearn_compmodel.exceptions import QueryTooCostlyError
+from sklearn_compmodel.inference import queries
+from sklearn_compmodel.inference.planning import plan_query
 from sklearn_compmodel.model import CompositionalModel, Distribution
-from sklearn_compmodel.model.inference import queries
-from sklearn_compmodel.model.inference.planning import plan_query
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,

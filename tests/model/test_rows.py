@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_compmodel.domain import GAP, UNSEEN
+from sklearn_compmodel.inference import rows, stack
 from sklearn_compmodel.model import CompositionalModel
-from sklearn_compmodel.model.inference import rows, stack
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,

@@ -3,7 +3,6 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from sklearn_compmodel.counting import LocalRows, count_tables
 from sklearn_compmodel.partitioned import (
     PartitionedRows,
     Parts,
@@ -11,6 +10,7 @@ from sklearn_compmodel.partitioned import (
     records,
     regroup,
 )
+from sklearn_compmodel.rows import LocalRows, count_tables
 
 SIZES = (2, 3, 4, 5)
 

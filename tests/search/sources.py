@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sklearn_compmodel.counting import LocalRows
 from sklearn_compmodel.domain import Domain, Variable
 from sklearn_compmodel.model import CompositionalModel
+from sklearn_compmodel.rows import LocalRows
 from sklearn_compmodel.search import Settings, learn
 
 SIZES = (2, 3, 4, 5, 2, 3, 2, 3)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import approx_fprime
 from scipy.special import log_softmax
 
-from sklearn_compmodel.counting import LocalRows, count_tables
+from sklearn_compmodel.rows import LocalRows, count_tables
 from sklearn_compmodel.search.classes import sums
 from sklearn_compmodel.search.classes.evidence import Evidence
 from sklearn_compmodel.tables import smooth_conditionals, without_parent

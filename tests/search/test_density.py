@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import gammaln
 
-from sklearn_compmodel.counting import LocalRows, count_tables
 from sklearn_compmodel.exceptions import UnacceptableModelError
+from sklearn_compmodel.rows import LocalRows, count_tables
 from sklearn_compmodel.search import Settings, learn
-from sklearn_compmodel.search.criteria import PredictiveCriterion
-from sklearn_compmodel.search.gains import Appraiser
-from sklearn_compmodel.search.graph import Graph
 from sklearn_compmodel.search.ledger import Ledger
-from sklearn_compmodel.search.workspace import Workspace
+from sklearn_compmodel.search.structure.criteria import PredictiveCriterion
+from sklearn_compmodel.search.structure.gains import Appraiser
+from sklearn_compmodel.search.structure.graph import Graph
+from sklearn_compmodel.search.structure.workspace import Workspace
 from tests.search.sources import (
     SIZES,
     learn_codes,

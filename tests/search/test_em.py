@@ -3,11 +3,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_compmodel import coding
-from sklearn_compmodel.counting import LocalRows
 from sklearn_compmodel.domain import GAP
 from sklearn_compmodel.model import CompositionalModel
+from sklearn_compmodel.rows import LocalRows
 from sklearn_compmodel.search import Settings
-from sklearn_compmodel.search.em import learn_with_gaps
+from sklearn_compmodel.search.gaps import learn_with_gaps
 from tests.model.oracle import make_domain
 
 

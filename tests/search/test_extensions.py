@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sklearn_compmodel.counting import Indicators, LocalRows, count_states
-from sklearn_compmodel.search.extensions import Extensions
+from sklearn_compmodel.rows import Indicators, LocalRows, count_states
+from sklearn_compmodel.search.structure.extensions import Extensions
 
 SIZES = (2, 3, 4, 5, 1)
 CODES = np.random.default_rng(0).integers(0, SIZES, (300, 5), np.int8)

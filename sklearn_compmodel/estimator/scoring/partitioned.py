@@ -11,11 +11,11 @@ from sklearn import get_config
 from ... import columns
 from ...columns.encoding import columns_of
 from ...columns.weights import positive_rows
-from ...counting import add_up
 from ...domain import GAP, UNSEEN, Domain
 from ...hashing import scramble
 from ...partitioned import Batch, Records, regroup
 from ...partitioned.records import merge_records
+from ...rows import add_up
 from ...underfit.inputs import Floats
 from ...underfit.summary import Events, Losses
 from ..partitioned_prediction import checked_batches, map_batch

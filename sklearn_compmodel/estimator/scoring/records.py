@@ -8,13 +8,13 @@ from scipy.special import logsumexp
 from sklearn.utils import gen_batches
 
 from ... import columns
-from ...columns.cells import Cells
 from ...columns.encoding import columns_of
-from ...columns.labels import EXACT_FLOATS
+from ...columns.frames.cells import Cells
+from ...columns.frames.labels import EXACT_FLOATS
 from ...columns.weights import positive_rows
-from ...counting import distinct_records, record_keys
 from ...domain import GAP, UNSEEN
 from ...hashing import Keys, scramble
+from ...rows import distinct_records, record_keys
 from ...underfit.inputs import Floats
 from ..prediction import checked_table, coded_blocks, log_density
 from ..state import FittedState, fitted_state

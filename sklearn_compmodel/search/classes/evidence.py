@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.optimize import Bounds, minimize
 from scipy.special import entr
 
-from ...counting import CellNumbering, Rows, Variables
+from ...rows import CellNumbering, Rows, Variables
 from ...tables import EXPONENTS, Conditional, without_parent
 from .sums import Floats, Logits, loss_and_gradients
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...counting import Rows, Variables, count_tables
+from ...rows import Rows, Variables, count_tables
 from ...tables import EXPONENTS, Conditional
-from ..deepening import association_order, deepen
 from ..ledger import Counts
-from ..workspace import Workspace
+from ..structure.deepening import association_order, deepen
+from ..structure.workspace import Workspace
 from .evidence import USUAL_EXPONENT, Evidence
 from .interactions import Interactions, stand_out
 from .sums import Floats, Logits

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...counting import (
+from ...rows import (
     WATCHED_STATES,
     CellNumbering,
     Indicators,
@@ -14,8 +14,8 @@ from ...counting import (
     group_sums,
     summing_matrix,
 )
-from ..moves import Ancestry, Move
-from ..workspace import Workspace, in_batches
+from ..structure.moves import Ancestry, Move
+from ..structure.workspace import Workspace, in_batches
 from .sums import Floats, Logits, residual_moments
 
 _CELL_PRECISION = 0.5

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...counting import Rows, Variables
+from ...rows import Rows, Variables
 from ...tables import (
     EXPONENTS,
     Marginal,

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
-from ...counting import Block, CellNumbering, Indicators, Rows, exact_dtype
 from ...hashing import content_keys
-from ..criteria import Floats
+from ...rows import Block, CellNumbering, Indicators, Rows, exact_dtype
+from ..structure.criteria import Floats
 
 _LOSS_SCALE = 2**16
 _RESIDUAL_SCALE = 2**5

@@ -1,0 +1,1 @@
+"""Read and build the tables of each library."""

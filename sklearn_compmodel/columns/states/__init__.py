@@ -1,0 +1,1 @@
+"""Choose the states of a column: its bins, single values and pool."""

@@ -1,0 +1,104 @@
+"""Find the numbers, dates or durations in a column, also where they came as text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+from collections import Counter
+from collections.abc import Callable
+from itertools import filterfalse, islice
+from typing import Any
+
+import numpy as np
+
+from ...exceptions import warn
+from ..frames.labels import (
+    NUMERAL,
+    is_number,
+    number_array,
+    on_time_scale,
+    parse_date,
+    parse_number,
+)
+from .cutting import FEW_VALUES
+from .tally import Tally
+
+_MAX_WORD_SHARE = 0.25
+_MAX_PADDED_SHARE = 0.01
+_LONG_CODE = 5
+_ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
+_PADDED_CODE = re.compile(r"\s*0\d+\s*")
+_UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ°]\D{0,8}$")
+_MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_FORMATTED = re.compile(
+    rf"[-+\u2212($€£¥\s]*(\d|{_MONTH})([-\d.,'/:\s]|{_MONTH})*([%$€£¥)]|[AP]M)?\s*"
+)
+_SCALES: dict[str | None, Callable[[Any], bool]] = {
+    None: is_number,
+    "M8[us]": lambda value: isinstance(value, dt.date),
+    "m8[us]": lambda value: isinstance(value, dt.timedelta),
+}
+
+
+def split_scale(tally: Tally, fits: bool) -> tuple[Tally | None, Tally]:
+    """Part the values that lie on a scale, sorted, from the words among them.
+
+    ``fits`` tells whether every value could be a category of its own.
+    """
+    values = tally.values
+    if not len(values):
+        return None, tally
+    if values.dtype != object:
+        return tally.take(np.argsort(values, kind="stable")), tally.take(slice(0))
+    allowed = int(_MAX_WORD_SHARE * len(values))
+    if set(map(type, values)) == {str} and _stays_text(values, allowed, fits):
+        return None, tally
+    padded = [v for v in values if type(v) is str and _PADDED_CODE.fullmatch(v)]
+    if len(padded) > max(1, _MAX_PADDED_SHARE * len(values)):
+        return None, tally
+    readings = [_read(value) if type(value) is str else value for value in values]
+    if len(values) > FEW_VALUES or not fits:
+        readings = list(map(on_time_scale, readings))
+    for dtype, belongs in _SCALES.items():
+        on_scale = np.fromiter(map(belongs, readings), dtype=bool)
+        if np.count_nonzero(~on_scale) <= allowed:
+            chosen = [readings[i] for i in np.flatnonzero(on_scale)]
+            points = np.array(chosen, dtype) if dtype else number_array(chosen)
+            distinct, ids = np.unique(points, return_inverse=True)
+            weights = np.bincount(ids, tally.weights[on_scale])
+            return Tally(distinct, weights, weights), tally.take(~on_scale)
+    return None, tally
+
+
+def _read(text: str) -> Any:
+    number = parse_number(text)
+    return parse_date(text) if number is None else number
+
+
+def _stays_text(texts: np.ndarray, allowed: int, fits: bool) -> bool:
+    if len(texts) <= FEW_VALUES:
+        return True
+    words = list(islice(filterfalse(_ON_A_SCALE.fullmatch, texts), allowed + 1))
+    if words:
+        return len(words) > allowed
+    # With no stray word to blame, the user may have made it text on purpose.
+    lengths = set(map(len, texts))
+    is_code = len(lengths) == 1 and min(lengths) >= _LONG_CODE
+    return fits or (is_code and all(map(str.isdigit, texts)))
+
+
+def warn_if_formatted(name: str, values: np.ndarray) -> None:
+    """Warn if pooled text looks like numbers or dates that can be read two ways."""
+    sample = [value[:40] for value in values[:1000] if isinstance(value, str)]
+    # The letters that end a code vary, and those of a unit do not.
+    units = Counter(unit for value in sample for unit in _UNIT.findall(value))
+    unit = max(units, key=units.__getitem__, default="")
+    formatted = [v for v in sample if _FORMATTED.fullmatch(v.removesuffix(unit))]
+    unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
+    if unread and 2 * len(formatted) > len(values[:1000]):
+        warn(
+            f"Column {name!r} is text, so its rare values are pooled, but it looks "
+            f"like numbers or dates, such as {unread[0]!r}. Convert it (read_csv takes "
+            "decimal=, thousands= and parse_dates=), or list it in "
+            "categorical_features."
+        )

@@ -1,0 +1,125 @@
+"""How often each value of a column occurs. Tallies of partitions merge exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..frames.cells import Cells, read_objects
+from ..frames.labels import labels_of, sort_labels
+from ..weights import Weights
+from .bins import measure
+
+MAX_SLICES = 8192
+"""Most ranges that the tally of a column of numbers keeps apart."""
+
+_CACHED_ROWS = 2**16
+
+
+class Tally(NamedTuple):
+    """The distinct values of a column, with their counts.
+
+    Attributes
+    ----------
+    values : ndarray
+        The values that occur, and unused levels if ``declared``.
+    weights : float array
+        The exact weight of each value, in rows.
+    rows : float array
+        The rows that hold each value: ``weights``, unless those are relative.
+    has_gaps, declared, ordered : bool
+        Whether any cell is a gap, and the two flags of ``Cells``.
+    """
+
+    values: np.ndarray
+    weights: np.ndarray
+    rows: np.ndarray
+    has_gaps: bool = False
+    declared: bool = False
+    ordered: bool = False
+
+    def take(self, index: np.ndarray | slice) -> Tally:
+        """Return the tally of some of the values."""
+        return Tally(
+            self.values[index], self.weights[index], self.rows[index], *self[3:]
+        )
+
+
+def tally_cells(cells: Cells, weights: Weights) -> Tally:
+    """Count cells whose weights are all positive."""
+    values, ids = cells.factorised()
+    totals = _count_slots(ids, weights.values, len(values) + 1) / weights.unit
+    rows = totals if weights.unit == 1 else _count_slots(ids, None, len(totals))
+    has_gaps, totals, rows = bool(totals[0]), totals[1:], rows[1:]
+    tally = Tally(values, totals, rows, has_gaps, cells.declared, cells.ordered)
+    return tally if cells.declared else tally.take(totals.nonzero()[0])
+
+
+def _count_slots(ids: np.ndarray, weights: np.ndarray | None, n: int) -> np.ndarray:
+    """Count gaps and then each id, in pieces that stay in the processor's cache."""
+    totals, step = np.zeros(n), max(_CACHED_ROWS, 8 * n)
+    for start in range(0, len(ids), step):
+        rows = slice(start, start + step)
+        slots = np.add(ids[rows], 1, dtype=np.intp)
+        totals += np.bincount(slots, None if weights is None else weights[rows], n)
+    return totals
+
+
+def merge_tallies(tallies: Sequence[Tally]) -> Tally:
+    """Return the tally of all the rows behind some tallies."""
+    parts = [tally for tally in tallies if len(tally.values)] or [tallies[0]]
+    declared = all(part.declared for part in parts)
+    dtypes = {part.values.dtype for part in parts}
+    if len(dtypes) == 1 and dtypes.pop().kind != "O" and not declared:
+        joined = np.concatenate([part.values for part in parts])
+        values, ids = np.unique(joined, return_inverse=True)
+    else:
+        labels = [label for part in parts for label in labels_of(part.values)]
+        values, ids = read_objects(labels).factorised()
+    used, ids = np.unique(ids, return_inverse=True)
+    values = values[used]
+    merged = Tally(
+        values,
+        np.bincount(ids, np.concatenate([part.weights for part in parts])),
+        np.bincount(ids, np.concatenate([part.rows for part in parts])),
+        any(tally.has_gaps for tally in tallies),
+        declared,
+        all(part.ordered for part in parts),
+    )
+    if declared and any(part.values.tolist() != values.tolist() for part in parts):
+        # Each partition found its own levels, so no order was declared for all.
+        positions = {label: i for i, label in enumerate(values)}
+        return merged.take(
+            np.array([positions[label] for label in sort_labels(values)])
+        )
+    return merged
+
+
+def thin(tally: Tally) -> Tally:
+    """Bound the size of a tally of numbers, dates or durations.
+
+    Values that agree in their leading bits share a slice, and the fewest bits are
+    dropped that leave ``MAX_SLICES``. A slice keeps its least value, with all the
+    weight, and its greatest. Thinning parts and then their merger gives what thinning
+    the whole does, so bins do not depend on how the rows are split.
+    """
+    if (
+        len(tally.values) <= MAX_SLICES
+        or tally.values.dtype == object
+        or tally.declared
+    ):
+        return tally
+    order = np.argsort(tally.values, kind="stable")
+    values = tally.values[order]
+    bits = (measure(values) + 0.0).view(np.uint64)
+    changes = bits[1:] ^ bits[:-1]
+    dropped = int(np.partition(changes, -MAX_SLICES)[-MAX_SLICES]).bit_length()
+    starts = np.append(0, np.flatnonzero(changes >> np.uint64(dropped)) + 1)
+    kept = np.union1d(starts, np.append(starts[1:], len(values)) - 1)
+    weights, rows = np.zeros((2, len(kept)))
+    firsts = kept.searchsorted(starts)
+    weights[firsts] = np.add.reduceat(tally.weights[order], starts)
+    rows[firsts] = np.add.reduceat(tally.rows[order], starts)
+    return Tally(values[kept], weights, rows, tally.has_gaps)

@@ -1,0 +1,43 @@
+"""Exact sums over rows: all that the search ever learns about the data."""
+
+from .block import (
+    WATCHED_STATES,
+    Block,
+    CellNumbering,
+    Indicators,
+    Variables,
+    exact_dtype,
+    split_tables,
+)
+from .distinct import distinct_records, record_keys
+from .kernels import (
+    count_extensions,
+    count_pairs,
+    count_states,
+    count_tables,
+    group_sums,
+    summing_matrix,
+)
+from .local import LocalRows, Rows, add_up, whole_rows
+
+__all__ = [
+    "WATCHED_STATES",
+    "Block",
+    "CellNumbering",
+    "Indicators",
+    "LocalRows",
+    "Rows",
+    "Variables",
+    "add_up",
+    "count_extensions",
+    "count_pairs",
+    "count_states",
+    "count_tables",
+    "distinct_records",
+    "exact_dtype",
+    "group_sums",
+    "record_keys",
+    "split_tables",
+    "summing_matrix",
+    "whole_rows",
+]

@@ -1,0 +1,1 @@
+"""Choose the parents of each variable's table."""

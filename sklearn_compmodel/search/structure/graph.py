@@ -1,0 +1,172 @@
+"""The cover under construction, as a directed graph that obeys the user's limits."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from itertools import combinations
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...rows import Variables
+from ...tables import MAX_TABLE_CELLS
+from ..settings import Settings
+
+
+class Graph:
+    """Each variable's parents: the earlier variables in the marginal that brings it in.
+
+    Parents are kept in the order in which they were added, which smoothing takes as
+    their order of importance. The first `n_required` of them are never removed.
+    """
+
+    def __init__(self, sizes: Sequence[int], settings: Settings) -> None:
+        self._sizes = tuple(sizes)
+        self.sizes = np.array(sizes)
+        # A constant is never a parent, as if it had too many states.
+        self._sizes_as_parents = np.where(
+            self.sizes > 1, self.sizes, MAX_TABLE_CELLS + 1
+        )
+        self.parents: list[Variables] = [() for _ in sizes]
+        self.neighbours: list[set[int]] = [set() for _ in sizes]
+        self.decomposable = settings.decomposable
+        self._max_size = settings.max_marginal_size or len(sizes)
+        self._forbidden = _partners(settings.forbidden)
+        self._link_required(settings)
+        self.n_required = [len(parents) for parents in self.parents]
+
+    def __len__(self) -> int:
+        return len(self.parents)
+
+    def family(self, child: int) -> Variables:
+        """Return a variable's parents, followed by the variable."""
+        return (*self.parents[child], child)
+
+    def n_cells(self, variables: Iterable[int]) -> int:
+        """Return the size of the variables' table."""
+        return prod(map(self._sizes.__getitem__, variables))
+
+    def set_family(self, family: Variables) -> None:
+        """Make the others the parents of the last variable."""
+        child = family[-1]
+        before, after = set(self.parents[child]), set(family[:-1])
+        for parent in before - after:
+            if child not in self.parents[parent]:
+                self.neighbours[parent].discard(child)
+                self.neighbours[child].discard(parent)
+        for parent in after - before:
+            self.neighbours[parent].add(child)
+            self.neighbours[child].add(parent)
+        self.parents[child] = family[:-1]
+
+    def with_families(self, families: Iterable[Variables]) -> "Graph":
+        """Return a copy in which some families are replaced."""
+        graph = copy(self)
+        graph.parents = list(self.parents)
+        graph.neighbours = [set(neighbours) for neighbours in self.neighbours]
+        for family in families:
+            graph.set_family(family)
+        return graph
+
+    def admissible(self, family: Variables, max_cells: int) -> NDArray[np.bool_]:
+        """Mark the variables that may join a family, whatever the rest of the graph."""
+        if len(family) >= self._max_size or self._sizes[family[-1]] == 1:
+            return np.zeros(len(self), dtype=bool)
+        allowed = self._sizes_as_parents <= max_cells // self.n_cells(family)
+        for member in family:
+            allowed[member] = False
+            if member in self._forbidden:
+                allowed[list(self._forbidden[member])] = False
+        return allowed
+
+    def joinable(self, parents: Variables) -> set[int] | None:
+        """Return the variables that keep the cover decomposable beside these parents.
+
+        None means that any variable does.
+        """
+        if not (self.decomposable and parents):
+            return None
+        return set.intersection(*(self.neighbours[parent] for parent in parents))
+
+    def may_join(
+        self, family: Variables, max_cells: int = MAX_TABLE_CELLS
+    ) -> NDArray[np.bool_]:
+        """Mark the variables that may join a family now, cycles aside."""
+        allowed = self.admissible(family, max_cells)
+        if (joinable := self.joinable(family[:-1])) is not None:
+            allowed &= np.bincount(list(joinable), minlength=len(self)) > 0
+        return allowed
+
+    def can_unlink(self, parent: int, child: int) -> bool:
+        """Say whether a link is neither required nor what another marginal rests on."""
+        if parent in self.parents[child][: self.n_required[child]]:
+            return False
+        return not self.decomposable or not any(
+            parent in self.parents[other] and child in self.parents[other]
+            for other in self.neighbours[child]
+        )
+
+    def order(self) -> list[int]:
+        """Return the variables with parents before their children."""
+        # Several times faster than graphlib, and this runs in every round.
+        waiting = [len(parents) for parents in self.parents]
+        children: list[list[int]] = [[] for _ in waiting]
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        order = [variable for variable, n in enumerate(waiting) if not n]
+        for variable in order:
+            for child in children[variable]:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    order.append(child)
+        return order
+
+    def order_near(self, wanted: Sequence[int]) -> list[int]:
+        """Keep an order of all variables, but move ancestors up as far as needed."""
+        place = {variable: at for at, variable in enumerate(dict.fromkeys(wanted))}
+        order = self.order()
+        for child in reversed(order):
+            for parent in self.parents[child]:
+                place[parent] = min(place[parent], place[child])
+        return sorted(order, key=place.__getitem__)
+
+    def _link_required(self, settings: Settings) -> None:
+        """Orient the required pairs by peeling off the least connected variable."""
+        partners = _partners(settings.required)
+        while partners:
+            families = [(*sorted(partners[v]), v) for v in sorted(partners)]
+            # The target goes last, so that it has no parents.
+            families.sort(key=lambda f: (f[-1] == settings.target, len(f)))
+            if len(families) > 1 and families[-1][-1] == settings.target:
+                families.pop()
+            family = next(filter(self._is_possible, families), None)
+            if family is None:
+                raise ValueError(
+                    f"The required pairs put {settings.named(families[0])} into one "
+                    "marginal, which max_marginal_size, forbidden or the limit of "
+                    f"{MAX_TABLE_CELLS:,} cells rules out."
+                )
+            self.set_family(family)
+            parents = partners.pop(family[-1])
+            for parent in parents:
+                partners[parent].discard(family[-1])
+                if self.decomposable:
+                    partners[parent] |= parents - {parent}
+
+    def _is_possible(self, family: Variables) -> bool:
+        return (
+            len(family) <= self._max_size
+            and self.n_cells(family) <= MAX_TABLE_CELLS
+            and not any(
+                b in self._forbidden.get(a, ()) for a, b in combinations(family, 2)
+            )
+        )
+
+
+def _partners(pairs: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
+    partners: dict[int, set[int]] = {}
+    for a, b in pairs:
+        partners.setdefault(a, set()).add(b)
+        partners.setdefault(b, set()).add(a)
+    return partners
