@@ -74,6 +74,16 @@ class Variable:
         return 0
 
     @property
+    def n_ordered(self) -> int:
+        """The number of leading states that lie along a scale."""
+        return 0
+
+    @property
+    def points(self) -> Sequence[float] | None:
+        """The number that each ordered state stands for, if they stand for numbers."""
+        return None
+
+    @property
     def n_guessable(self) -> int:
         """The number of leading states that may fill a gap."""
         return len(self.states) - (self.missing_state is not None)

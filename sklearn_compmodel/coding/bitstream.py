@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Integers = NDArray[np.int64]
 
 _ZERO = ord("0")
+_WIDEST = 62  # bits of a number in an array
 
 
 def expect(condition: object, fault: str) -> None:
@@ -72,9 +73,45 @@ class BitWriter:
             left = left - 1
             self.flags(values >> left & 1)
 
+    def naturals(self, values: Integers, order: int) -> None:
+        """Write many exponential Golomb words: all their lengths, then all tails."""
+        shifted = values + (1 << order)
+        widths = bit_lengths(shifted) - 1
+        ends = (widths - order + 1).cumsum()
+        self.flags(np.bincount(ends - 1))
+        self.planes(shifted, widths)
+
     def to_bytes(self) -> bytes:
         """Return the bits, with zeros up to a whole number of bytes."""
         return np.packbits(np.frombuffer(self._digits, np.uint8) & 1).tobytes()
+
+
+class BitCounter:
+    """Counts the bits that a `BitWriter` would write, many times faster."""
+
+    def __init__(self) -> None:
+        self.n_bits = 0
+
+    def field(self, value: int, width: int) -> None:
+        """Count a number of `width` bits."""
+        self.n_bits += width
+
+    def choice(self, value: int, n_choices: int) -> None:
+        """Count a number below `n_choices`."""
+        self.n_bits += choice_bits(n_choices)
+
+    def unary(self, value: int) -> None:
+        """Count `value` zeros and a one."""
+        self.n_bits += value + 1
+
+    def natural(self, value: int, order: int) -> None:
+        """Count an exponential Golomb word."""
+        self.n_bits += natural_bits(value, order)
+
+    def naturals(self, values: Integers, order: int) -> None:
+        """Count many such words."""
+        lengths = int(bit_lengths(values + (1 << order)).sum())
+        self.n_bits += 2 * lengths - len(values) * (order + 1)
 
 
 class BitReader:
@@ -130,6 +167,24 @@ class BitReader:
             heads = values[unfinished]
             values[unfinished] = heads << 1 | self.flags(len(heads))
         return values
+
+    def naturals(self, n_values: int, order: int) -> Integers:
+        """Read what `BitWriter.naturals` wrote."""
+        self.require(n_values)
+        expect(order < _WIDEST, "a number is too large")
+        window = self._digits[self.position : self.position + n_values * _WIDEST]
+        ends = np.flatnonzero(np.frombuffer(window, np.uint8) > _ZERO)[:n_values] + 1
+        expect(len(ends) == n_values, "it ends too early")
+        widths = np.diff(ends, prepend=0) - 1 + order
+        expect(widths.max(initial=0) < _WIDEST, "a number is too large")
+        self.position += int(ends.max(initial=0))
+        return (1 << widths) + self.planes(n_values, widths) - (1 << order)
+
+    def another(self) -> bool:
+        """Take a 1, if that comes next. Padding has none."""
+        found = self._digits[self.position : self.position + 1] == b"1"
+        self.position += found
+        return found
 
     def finish(self) -> None:
         """Refuse the stream unless only the last byte's padding is left."""

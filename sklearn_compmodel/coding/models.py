@@ -1,4 +1,4 @@
-"""The bit stream of a whole model: a header, then one marginal after another."""
+"""The bit stream of a whole model: its steps, a header, its tables and its terms."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..factors import Factor, Steps, Terms, sizes_in_steps
 from ..tables import SMOOTHING_LEVELS, Marginal
 from .battery import MAX_BASE, as_numerators, price_tables, read_table, write_table
 from .bitstream import (
+    BitCounter,
     BitReader,
     BitWriter,
     Integers,
@@ -16,9 +18,12 @@ from .bitstream import (
     expect,
     natural_bits,
 )
+from .terms import Sink, read_steps, read_terms, write_steps, write_terms
 
 _MAX_AXES = 64  # NumPy's limit
 _BASE_WIDTH_ORDER = 2
+# No base is this wide, so in the place of the header it announces steps.
+_STEPS_MARK = MAX_BASE.bit_length()
 _LEVEL_BITS = choice_bits(SMOOTHING_LEVELS)
 
 
@@ -32,30 +37,51 @@ def header_bits(n_marginals: int, sizes: Sequence[int], full_base: int) -> int:
 
 
 def stored_bits(
-    marginals: Sequence[Marginal], sizes: Sequence[int], full_base: int
+    factors: Sequence[Factor], sizes: Sequence[int], full_base: int
 ) -> Integers:
-    """Return the bits of each marginal in a model whose largest base is `full_base`.
+    """Return the bits of each factor in a model whose largest base is `full_base`.
 
     Nothing is written. All tables are priced together, so one call on many is much
     quicker than many calls.
     """
-    if not marginals:
-        return np.zeros(0, np.int64)
-    n_variables = len(sizes)
-    bits, _ = price_tables([m.numerators for m in marginals], int(full_base))
-    preambles = [
-        _preamble_bits(n_variables, len(m.variables), len(m.smoothing))
-        for m in marginals
-    ]
-    return bits + np.array(preambles, np.int64)
+    bits = np.zeros(len(factors), np.int64)
+    tables = {}
+    for at, factor in enumerate(factors):
+        if isinstance(factor, Marginal):
+            tables[at] = factor.numerators
+            n_axes, n_levels = len(factor.variables), len(factor.smoothing)
+            bits[at] = _preamble_bits(len(sizes), n_axes, n_levels)
+        else:
+            _write_other(counter := BitCounter(), factor, len(sizes), int(full_base))
+            bits[at] = counter.n_bits
+    if tables:
+        bits[list(tables)] += price_tables(list(tables.values()), int(full_base))[0]
+    return bits
 
 
-def model_bits(marginals: Sequence[Marginal], sizes: Sequence[int]) -> int:
+def largest_base(factors: Sequence[Factor]) -> int:
+    """Return the base that the header states. Steps are written without it."""
+    return max((f.base for f in factors if not isinstance(f, Steps)), default=0)
+
+
+def _write_other(
+    writer: Sink, factor: Steps | Terms, n_variables: int, full_base: int
+) -> None:
+    if isinstance(factor, Steps):
+        writer.natural(factor.variable, n_variables.bit_length())
+        writer.natural(_STEPS_MARK, _BASE_WIDTH_ORDER)
+        write_steps(writer, factor)
+    else:
+        writer.field(1, 1)
+        write_terms(writer, factor, n_variables, full_base)
+
+
+def model_bits(factors: Sequence[Factor], sizes: Sequence[int]) -> int:
     """Return the length of a model's stream, before it is padded to whole bytes.
 
     Parameters
     ----------
-    marginals : sequence of Marginal
+    factors : sequence of Factor
         The ordered cover. The empty one costs nothing.
     sizes : sequence of int
         The number of states of each variable in the domain.
@@ -66,17 +92,18 @@ def model_bits(marginals: Sequence[Marginal], sizes: Sequence[int]) -> int:
     >>> model_bits([Marginal((1,), np.array([5, 0, 3]))], sizes=(2, 3))
     21
     """
-    full_base = max((m.base for m in marginals), default=0)
-    header = header_bits(len(marginals), sizes, full_base)
-    return header + int(stored_bits(marginals, sizes, full_base).sum())
+    full_base = largest_base(factors)
+    n_marginals = sum(isinstance(factor, Marginal) for factor in factors)
+    header = header_bits(n_marginals, sizes, full_base)
+    return header + int(stored_bits(factors, sizes, full_base).sum())
 
 
-def encode_model(marginals: Sequence[Marginal], sizes: Sequence[int]) -> bytes:
+def encode_model(factors: Sequence[Factor], sizes: Sequence[int]) -> bytes:
     """Write the `model_bits` bits of a model, padded to whole bytes.
 
     Parameters
     ----------
-    marginals : sequence of Marginal
+    factors : sequence of Factor
         The ordered cover.
     sizes : sequence of int
         The number of states of each variable in the domain.
@@ -89,18 +116,25 @@ def encode_model(marginals: Sequence[Marginal], sizes: Sequence[int]) -> bytes:
     (3, array([5, 0, 3]))
     """
     writer = BitWriter()
-    write_model(writer, marginals, sizes)
+    write_model(writer, factors, sizes)
     return writer.to_bytes()
 
 
 def write_model(
-    writer: BitWriter, marginals: Sequence[Marginal], sizes: Sequence[int]
+    writer: BitWriter, factors: Sequence[Factor], sizes: Sequence[int]
 ) -> None:
     """Write a model's stream without the padding."""
+    marginals = [factor for factor in factors if isinstance(factor, Marginal)]
     if not marginals:
+        if factors:
+            raise ValueError("A model with steps or terms needs a table too.")
         return
-    tables = [_checked_cells(marginal, sizes) for marginal in marginals]
-    full_base = max(m.base for m in marginals)
+    seen = sizes_in_steps(factors, sizes)
+    tables = [_checked_cells(marginal, seen) for marginal in marginals]
+    full_base = largest_base(factors)
+    for factor in factors:
+        if isinstance(factor, Steps):
+            _write_other(writer, factor, len(sizes), full_base)
     width = full_base.bit_length() - 1
     writer.natural(len(marginals) - 1, len(sizes).bit_length())
     writer.natural(width, _BASE_WIDTH_ORDER)
@@ -110,10 +144,13 @@ def write_model(
         _write_variables(writer, list(map(int, marginal.variables)), len(sizes))
         _write_smoothing(writer, marginal.smoothing, len(marginal.variables))
         write_table(writer, cells, full_base, code)
+    for factor in factors:
+        if isinstance(factor, Terms):
+            _write_other(writer, factor, len(sizes), full_base)
 
 
-def decode_model(data: bytes, sizes: Sequence[int]) -> tuple[Marginal, ...]:
-    """Read the marginals that `encode_model` wrote.
+def decode_model(data: bytes, sizes: Sequence[int]) -> tuple[Factor, ...]:
+    """Read what `encode_model` wrote: the steps, the tables and then the terms.
 
     The data need not be trusted: time and memory are bounded in proportion to their
     length, whatever sizes they claim.
@@ -133,19 +170,29 @@ def decode_model(data: bytes, sizes: Sequence[int]) -> tuple[Marginal, ...]:
     if len(data) == 0:
         return ()
     reader = BitReader(data)
-    n_marginals = reader.natural(len(sizes).bit_length()) + 1
-    width = reader.natural(_BASE_WIDTH_ORDER)
+    steps: dict[int, Steps] = {}
+    while True:
+        number = reader.natural(len(sizes).bit_length())
+        if (width := reader.natural(_BASE_WIDTH_ORDER)) != _STEPS_MARK:
+            break
+        expect(number < len(sizes) and number not in steps, "some steps are astray")
+        steps[number] = read_steps(reader, number, int(sizes[number]))
     expect(width < MAX_BASE.bit_length(), "the base is too large")
     full_base = 1 << width | reader.field(width)
+    seen = sizes_in_steps(steps.values(), sizes)
     marginals = []
-    for _ in range(n_marginals):
+    for _ in range(number + 1):
         variables = _read_variables(reader, len(sizes))
         smoothing = _read_smoothing(reader, len(variables))
-        shape = [int(sizes[variable]) for variable in variables]
+        shape = [int(seen[variable]) for variable in variables]
         cells = read_table(reader, math.prod(shape), full_base)
         marginals.append(Marginal(variables, cells.reshape(shape), smoothing))
+    terms: dict[int, Terms] = {}
+    while reader.another():
+        found = read_terms(reader, len(sizes), full_base)
+        expect(terms.setdefault(found.child, found) is found, "some terms come twice")
     reader.finish()
-    return tuple(marginals)
+    return (*steps.values(), *marginals, *terms.values())
 
 
 def _checked_cells(marginal: Marginal, sizes: Sequence[int]) -> Integers:

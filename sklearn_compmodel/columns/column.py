@@ -85,6 +85,20 @@ class Column(Variable):
         return len(self.bins) if self.bins else 0
 
     @property
+    def n_ordered(self) -> int:
+        """The number of leading states that lie along a scale."""
+        return self.n_bins or self.ordered * len(self.labels)
+
+    @property
+    def points(self) -> tuple[float, ...] | None:
+        """The mean of each bin, or else the ordered values if they are numbers."""
+        if self.bins:
+            return self.bins.means
+        return (
+            self.labels if self.ordered and all(map(is_number, self.labels)) else None
+        )
+
+    @property
     def n_guessable(self) -> int:
         """The number of leading states that may fill a gap.
 

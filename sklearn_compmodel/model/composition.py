@@ -12,6 +12,7 @@ import numpy as np
 from .. import coding
 from ..domain import Domain, Names
 from ..exceptions import QueryTooCostlyError
+from ..factors import Factor, Network, Terms, sizes_in_steps
 from ..inference.arrays import Codes, Floats
 from ..inference.conditionals import ChainLink, Table, split_into_conditionals
 from ..inference.filling import impute
@@ -79,13 +80,13 @@ class CompositionalModel:
         check_defined(self._tables, self.domain, self._queries)
 
     @classmethod
-    def from_marginals(cls, marginals: Iterable[Marginal], domain: Domain) -> Self:
+    def from_marginals(cls, marginals: Iterable[Factor], domain: Domain) -> Self:
         """Return the composition of stored marginals, after smoothing.
 
         Parameters
         ----------
-        marginals : sequence of Marginal
-            The model keeps read-only copies of their numerators.
+        marginals : sequence of Marginal, Steps or Terms
+            The model keeps read-only copies of their numbers.
         domain : Domain
             Variables that no marginal holds are uniform.
 
@@ -112,15 +113,40 @@ class CompositionalModel:
         -------
         CompositionalModel
         """
-        return cls.from_marginals(coding.decode_model(data, domain.sizes), domain)
+        model = cls.from_marginals(coding.decode_model(data, domain.sizes), domain)
+        if any(isinstance(factor, Terms) for factor in model.factors):
+            model.network.check_terms()
+        return model
 
     def to_bytes(self) -> bytes:
         """Return a fitted model's encoding, which is ``ceil(bits / 8)`` bytes long."""
-        return coding.encode_model(self.marginals, self.domain.sizes)
+        return coding.encode_model(self.factors, self.domain.sizes)
 
     @property
     def marginals(self) -> tuple[Marginal, ...]:
         """The whole-number tables that a fitted model stores."""
+        return tuple(part for part in self.factors if isinstance(part, Marginal))
+
+    @cached_property
+    def network(self) -> Network:
+        """A fitted model's conditionals, with their steps and terms.
+
+        :meta private:
+        """
+        sizes = sizes_in_steps(self.factors, self.domain.sizes)
+        links = []
+        for variables, table, source in split_into_conditionals(self._tables, sizes):
+            shares = np.ones(1) / table.shape[-1]
+            if source < len(self._tables):
+                scope, joint = self._tables[source]
+                others = [at for at, v in enumerate(scope) if v != variables[-1]]
+                shares = joint.sum(axis=tuple(others))
+            links.append((variables, table, shares))
+        return Network(links, self.factors, self.domain)
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """All that a fitted model stores: its tables, steps and terms."""
         if not self._is_stored:
             raise AttributeError(
                 "Only a fitted model has stored marginals, bits and bytes. This one "
@@ -131,7 +157,7 @@ class CompositionalModel:
     @cached_property
     def bits(self) -> int:
         """The length of a fitted model's encoding."""
-        return coding.model_bits(self.marginals, self.domain.sizes)
+        return coding.model_bits(self.factors, self.domain.sizes)
 
     @cached_property
     def cover(self) -> tuple[tuple[str, ...], ...]:
@@ -139,7 +165,7 @@ class CompositionalModel:
         if not self._is_stored:
             return tuple(part.names for part in self._parts)
         names = self.domain.names
-        return tuple(tuple(names[v] for v in part.variables) for part in self._parts)
+        return tuple(tuple(names[v] for v in part.variables) for part in self.marginals)
 
     @property
     def distributions(self) -> tuple[Distribution, ...]:
@@ -165,8 +191,8 @@ class CompositionalModel:
     @cached_property
     def _tables(self) -> list[Table]:
         if self._is_stored:
-            scopes = [marginal.variables for marginal in self._parts]
-            return list(zip(scopes, smoothed_tables(self._parts), strict=True))
+            scopes = [marginal.variables for marginal in self.marginals]
+            return list(zip(scopes, smoothed_tables(self.marginals), strict=True))
         return [
             (tuple(map(self.domain.index, part.names)), part.probabilities)
             for part in self._parts
@@ -265,6 +291,8 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows,)
         """
+        if self._is_stored and len(self.factors) > len(self.marginals):
+            return self.network.log_probabilities(codes).sum(axis=0)
         return self._inference.log_probability(codes)
 
     def log_terms(self, codes: Codes) -> Floats:
@@ -388,7 +416,8 @@ class CompositionalModel:
         return self.domain.states_of(dict(given))
 
 
-def _read_only(marginal: Marginal) -> Marginal:
-    numerators = np.array(marginal.numerators)
-    numerators.flags.writeable = False
-    return replace(marginal, numerators=numerators)
+def _read_only(factor: Factor) -> Factor:
+    arrays = {k: np.array(v) for k, v in vars(factor).items() if type(v) is np.ndarray}
+    for array in arrays.values():
+        array.flags.writeable = False
+    return replace(factor, **arrays)  # type: ignore[arg-type]
