@@ -5,7 +5,7 @@ from .decoding import decode, fill_gaps
 from .encoding import encode, with_target
 from .fitting import Fitted, fit_columns, why_blank
 from .frames.labels import MISSING, OTHER
-from .frames.table import Layout, Table, is_dask, read_table
+from .frames.table import InputTable, Layout, is_dask, read_table
 from .serialising import (
     domain_from_json,
     domain_to_json,
@@ -31,8 +31,8 @@ __all__ = [
     "Column",
     "ColumnSettings",
     "Fitted",
+    "InputTable",
     "Layout",
-    "Table",
     "Weights",
     "classes",
     "decode",

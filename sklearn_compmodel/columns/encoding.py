@@ -10,7 +10,7 @@ import numpy as np
 from ..domain import UNSEEN, Domain
 from ..exceptions import warn
 from .column import Column, code_dtype, naming
-from .frames.table import Table
+from .frames.table import InputTable
 from .settings import MAX_CELLS
 
 N_SMALL_INTEGERS = 32
@@ -19,7 +19,7 @@ N_SMALL_INTEGERS = 32
 _MANY_UNSEEN = 20
 
 
-def encode(table: Table, domain: Domain) -> np.ndarray:
+def encode(table: InputTable, domain: Domain) -> np.ndarray:
     """Return the codes of a table whose columns are the domain's first variables."""
     columns = columns_of(domain)
     if table.n_columns > len(columns):

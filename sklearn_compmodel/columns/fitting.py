@@ -15,7 +15,7 @@ from .encoding import (
     small_integers,
 )
 from .frames.cells import Cells
-from .frames.table import Layout, Table
+from .frames.table import InputTable, Layout
 from .settings import ColumnSettings
 from .states.deciding import cut_by_class, decide, keeps_values
 from .states.tally import tally_cells
@@ -34,7 +34,7 @@ class Fitted(NamedTuple):
 
 
 def fit_columns(
-    table: Table,
+    table: InputTable,
     y: Any,
     weights: Weights,
     settings: ColumnSettings,

@@ -16,7 +16,7 @@ from ..domain import Domain
 from .column import naming
 from .encoding import columns_of
 from .fitting import count_slices
-from .frames.table import Table
+from .frames.table import InputTable
 from .settings import ColumnSettings
 from .states.deciding import cut_by_class, decide
 from .states.tally import Tally, merge_tallies, tally_cells, thin
@@ -34,7 +34,7 @@ class Summary(NamedTuple):
 
 
 def summarise(
-    table: Table, y: Any, weights: Weights, settings: ColumnSettings
+    table: InputTable, y: Any, weights: Weights, settings: ColumnSettings
 ) -> Summary:
     """Summarise one partition, which may be empty."""
     rows, weights = positive_rows(weights)
@@ -81,7 +81,7 @@ def draft_domain(summary: Summary, settings: ColumnSettings) -> Domain:
 
 
 def class_counts(
-    table: Table, y: Any, weights: Weights, draft: Domain
+    table: InputTable, y: Any, weights: Weights, draft: Domain
 ) -> list[np.ndarray]:
     """Count one partition by slice and class, for each binned column of a draft."""
     rows, weights = positive_rows(weights)

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from ..partitioned import Batch, Parts, empty_like, read_batches
-from ..partitioned.heap import reused_memory
 from .prediction import BlockFunction, map_table
 from .state import FittedState, fitted_state
 
@@ -55,5 +54,5 @@ def map_batch(
     """Apply a function to one partition, in blocks of the caller's working memory."""
     if not batch.table.n_rows:
         return empty
-    with config_context(working_memory=working_memory), reused_memory(batch.n_cells):
+    with config_context(working_memory=working_memory):
         return map_table(state, batch.table, function, batch.y)

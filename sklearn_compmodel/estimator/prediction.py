@@ -20,7 +20,7 @@ _BYTES_PER_CELL = 32
 BlockFunction = Callable[[FittedState, NDArray[Any]], NDArray[Any]]
 
 
-def checked_table(estimator: BaseEstimator, X: Any) -> columns.Table:
+def checked_table(estimator: BaseEstimator, X: Any) -> columns.InputTable:
     """Return X as a table, if it has the columns that were fitted."""
     table = columns.read_table(X)
     # On one row, scikit-learn's check costs more than the model. Equal names pass it.
@@ -45,7 +45,7 @@ def map_blocks(
 
 
 def map_table(
-    state: FittedState, table: columns.Table, function: BlockFunction, y: Any
+    state: FittedState, table: columns.InputTable, function: BlockFunction, y: Any
 ) -> NDArray[Any]:
     """Do the work of `map_blocks` on a table in memory."""
     result = np.empty(0)
@@ -60,7 +60,7 @@ def map_table(
 
 
 def coded_blocks(
-    state: FittedState, table: columns.Table, y: Any = None
+    state: FittedState, table: columns.InputTable, y: Any = None
 ) -> Iterator[tuple[slice, NDArray[Any]]]:
     """Yield as many rows at a time as `working_memory` allows, with their codes."""
     domain = state.model.domain

@@ -1,10 +1,10 @@
 """Tables in Dask partitions. This package imports Dask, so it is imported on demand."""
 
 from .batches import Batch, empty_like, read_batches, split_collection
-from .fitting import Coded, fit_batches
+from .exchange import Records, regroup
 from .parts import Parts
-from .records import Records, regroup
-from .rows import PartitionedRows
+from .shards import PartitionedRows
+from .training import Coded, fit_batches
 
 __all__ = [
     "Batch",

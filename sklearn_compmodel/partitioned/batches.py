@@ -29,7 +29,7 @@ from .parts import Parts
 class Batch:
     """One partition of the input. It may have no rows."""
 
-    table: columns.Table
+    table: columns.InputTable
     y: Any
     weights: columns.Weights
 

@@ -4,14 +4,14 @@ from unittest.mock import patch
 import pytest
 from distributed import Client
 
-from sklearn_compmodel.partitioned import records
+from sklearn_compmodel.partitioned import exchange
 from tests.partitioned.samples import local_cluster
 
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
     """Keep partitions apart, which tables this small would otherwise not be."""
-    monkeypatch.setattr(records, "SHARD_CELLS", 1)
+    monkeypatch.setattr(exchange, "SHARD_CELLS", 1)
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from ..._optional import require
 from .cells import Cells, look_up
 from .labels import labels_of, object_array
 from .series import read_pandas
-from .table import TEXT_OBJECTS, Layout, Table
+from .table import TEXT_OBJECTS, InputTable, Layout
 
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
@@ -43,7 +43,7 @@ def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) 
     return np.stack([_numpy_column(*pair) for pair in pairs]).T
 
 
-def fill_table(table: Table, fills: Fills, fitted: Layout | None) -> Any:
+def fill_table(table: InputTable, fills: Fills, fitted: Layout | None) -> Any:
     """Return a copy of a table with some cells overwritten."""
     kind, dtypes, _ = table.layout()
     blank = {

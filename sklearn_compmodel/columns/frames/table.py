@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     headers: tuple[Hashable, ...] | None = None
 
 
-class Table(ABC):
+class InputTable(ABC):
     """A lazy view of the columns of ``data``."""
 
     def __init__(self, data: Any) -> None:
@@ -61,13 +61,13 @@ class Table(ABC):
         """Return the label that a frame gives one of its columns."""
         return self._headers()[j]
 
-    def rows(self, start: int, stop: int) -> Table:
+    def rows(self, start: int, stop: int) -> InputTable:
         """Return a view of consecutive rows."""
         if start == 0 and stop >= self.n_rows:
             return self
         return type(self)(self._slice(start, stop))
 
-    def blocks(self) -> Iterator[tuple[int, Table]]:
+    def blocks(self) -> Iterator[tuple[int, InputTable]]:
         """Yield groups of adjacent columns, each with the position of its first."""
         yield 0, self
 
@@ -91,8 +91,8 @@ class Table(ABC):
         return self.data[start:stop]
 
 
-class _ArrayTable(Table):
-    def blocks(self) -> Iterator[tuple[int, Table]]:
+class _ArrayTable(InputTable):
+    def blocks(self) -> Iterator[tuple[int, InputTable]]:
         for columns in _column_slices(self):
             yield columns.start, _ArrayTable(self.data[:, columns])
 
@@ -110,7 +110,7 @@ class _ArrayTable(Table):
         return Layout("numpy", (name,) * self.n_columns)
 
 
-class _SparseTable(Table):
+class _SparseTable(InputTable):
     @cached_property
     def _by_column(self) -> Any:
         return self.data.tocsc()
@@ -119,7 +119,7 @@ class _SparseTable(Table):
     def _by_row(self) -> Any:
         return self.data.tocsr()
 
-    def blocks(self) -> Iterator[tuple[int, Table]]:
+    def blocks(self) -> Iterator[tuple[int, InputTable]]:
         for columns in _column_slices(self):
             yield columns.start, _ArrayTable(self._by_column[:, columns].toarray("F"))
 
@@ -133,7 +133,7 @@ class _SparseTable(Table):
         return self._by_row[start:stop]
 
 
-class _PandasTable(Table):
+class _PandasTable(InputTable):
     @cached_property
     def _dtypes(self) -> list[Any]:
         return self.data.dtypes.tolist()
@@ -142,7 +142,7 @@ class _PandasTable(Table):
     def _arrays(self) -> list[Any]:
         return [series.array for _, series in self.data.items()]
 
-    def blocks(self) -> Iterator[tuple[int, Table]]:
+    def blocks(self) -> Iterator[tuple[int, InputTable]]:
         first = self._dtypes[0]
         is_plain = isinstance(first, np.dtype) and first.kind in "biuf"
         if is_plain and all(dtype == first for dtype in self._dtypes):
@@ -177,7 +177,7 @@ def _object_dtype_name(array: Any) -> str:
     return TEXT_OBJECTS if is_text else array.dtype.name
 
 
-class _PolarsTable(Table):
+class _PolarsTable(InputTable):
     @cached_property
     def _physical(self) -> list[Any]:
         # One query for all columns costs little more than one for each.
@@ -185,7 +185,7 @@ class _PolarsTable(Table):
             libraries.get_polars().all().to_physical()
         ).get_columns()
 
-    def blocks(self) -> Iterator[tuple[int, Table]]:
+    def blocks(self) -> Iterator[tuple[int, InputTable]]:
         polars, dtypes = libraries.get_polars(), set(self.data.dtypes)
         plain = {polars.Boolean, polars.UInt8, polars.Int8, polars.Int32, polars.Int64}
         if (
@@ -217,7 +217,7 @@ class _PolarsTable(Table):
         return self.data.columns
 
 
-class _ArrowTable(Table):
+class _ArrowTable(InputTable):
     def cells(self, j: int) -> Cells:
         return read_arrow(self.data.column(j))
 
@@ -228,7 +228,7 @@ class _ArrowTable(Table):
         return self.data.column_names
 
 
-def read_table(X: Any, *, allow_empty: bool = False) -> Table:
+def read_table(X: Any, *, allow_empty: bool = False) -> InputTable:
     """Wrap an array, list of rows, sparse matrix or frame without copying it.
 
     Examples
@@ -245,7 +245,7 @@ def read_table(X: Any, *, allow_empty: bool = False) -> Table:
             "default score read. Pass one partition at a time, or X.compute()."
         )
     pyarrow = libraries.get_pyarrow()
-    kind: type[Table]
+    kind: type[InputTable]
     if libraries.is_pandas_dataframe(X):
         kind = _PandasTable
     elif libraries.is_polars_dataframe(X):
@@ -314,7 +314,7 @@ def _check_shape(shape: tuple[int, ...], allow_empty: bool) -> None:
         )
 
 
-def _column_slices(table: Table) -> Iterator[slice]:
+def _column_slices(table: InputTable) -> Iterator[slice]:
     width = max(1, _BLOCK_CELLS // max(1, table.n_rows))
     for start in range(0, table.n_columns, width):
         yield slice(start, start + width)

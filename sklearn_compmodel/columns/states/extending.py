@@ -20,7 +20,7 @@ from ..frames.labels import (
     object_array,
     sort_labels,
 )
-from ..frames.table import Table
+from ..frames.table import InputTable
 from ..settings import ColumnSettings
 from ..target import decide_target, read_target, with_classes
 from ..weights import Weights, positive_rows
@@ -43,7 +43,7 @@ _DRIFT_ROWS = 10
 
 def extend_domain(
     domain: Domain,
-    table: Table,
+    table: InputTable,
     y: Any,
     weights: Weights,
     settings: ColumnSettings,

@@ -15,8 +15,8 @@ from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
 from ..prediction import map_blocks
 from ..state import fitted_state
+from .events import batched_log_density, log_splits, read_records
 from .losses import class_losses, weigh
-from .records import batched_log_density, log_splits, read_records
 
 MAX_LISTED_CELLS = 2**20
 

@@ -14,14 +14,14 @@ from ...columns.weights import positive_rows
 from ...domain import GAP, UNSEEN, Domain
 from ...hashing import scramble
 from ...partitioned import Batch, Records, regroup
-from ...partitioned.records import merge_records
+from ...partitioned.exchange import merge_records
 from ...rows import add_up
 from ...underfit.inputs import Floats
 from ...underfit.summary import Events, Losses
 from ..partitioned_prediction import checked_batches, map_batch
 from ..prediction import BlockFunction
 from ..state import FittedState
-from .records import (
+from .events import (
     batched_log_density,
     gap_patterns,
     is_coarse,

@@ -12,6 +12,7 @@ from ...underfit.summary import Events, Losses
 from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
 from ..state import FittedState, fitted_state
+from .events import read_records
 from .listed import listed_class_score, listed_density_score
 from .losses import (
     class_losses,
@@ -20,7 +21,6 @@ from .losses import (
     summarise_rows,
     weigh,
 )
-from .records import read_records
 
 
 def score_estimator(

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..rows import LocalRows, add_up
-from .heap import reused_memory
+from .exchange import Records, regroup
 from .parts import Parts
-from .records import Records, regroup
 
 
-class Census(NamedTuple):
+class ShardTotals(NamedTuple):
     """What the search must know of some rows before its first round."""
 
     weight: int
@@ -27,7 +26,6 @@ class Shard:
     """The records that one task of a round works on."""
 
     def __init__(self, records: Records, sizes: Sequence[int], unit: int) -> None:
-        self.n_cells = records.codes.size
         weights = np.ascontiguousarray(records.weights)
         self.rows = LocalRows(records.codes, sizes, weights, unit)
         for block in self.rows.blocks:
@@ -36,7 +34,7 @@ class Shard:
             # Each round brings a new copy of its arguments, which no cache would know.
             block.keeps_arrays = False
         repeats = weights if unit == 1 else records.n_rows
-        self.census = Census(
+        self.totals = ShardTotals(
             self.rows.weight,
             self.rows.has_gaps,
             *np.unique(repeats, return_counts=True),
@@ -60,12 +58,12 @@ class PartitionedRows:
         self.unit = unit
         self._n_cells = n_cells
         shards = regroup(records, n_cells).map(Shard, self.sizes, unit).persist()
-        censuses = shards.map(_census).compute()
+        totals = shards.map(_totals).compute()
         # Few distinct records leave shards empty, and those are not worth a task.
-        self.shards = shards.select([census.weight > 0 for census in censuses])
-        self._census = _merge_censuses(censuses)
-        self.weight = self._census.weight
-        self.has_gaps = self._census.has_gaps
+        self.shards = shards.select([each.weight > 0 for each in totals])
+        self._totals = _merge_totals(totals)
+        self.weight = self._totals.weight
+        self.has_gaps = self._totals.has_gaps
 
     def total(self, task: Callable[..., Any], *args: Any) -> Any:
         """Add up `task(block, *args)`, an array or a list of them, over all blocks."""
@@ -80,12 +78,11 @@ class PartitionedRows:
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
-        return self._census.multiplicities, self._census.n_records_with
+        return self._totals.multiplicities, self._totals.n_records_with
 
 
 def _total(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> Any:
-    with reused_memory(shard.n_cells):
-        return shard.rows.total(task, *args)
+    return shard.rows.total(task, *args)
 
 
 def _transform(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> Records:
@@ -94,12 +91,12 @@ def _transform(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> R
     return Records.of(joined, np.concatenate(weights))
 
 
-def _census(shard: Shard) -> Census:
-    return shard.census
+def _totals(shard: Shard) -> ShardTotals:
+    return shard.totals
 
 
-def _merge_censuses(parts: list[Census]) -> Census:
+def _merge_totals(parts: list[ShardTotals]) -> ShardTotals:
     weights, gaps, multiplicities, n_records = zip(*parts, strict=True)
     distinct, at = np.unique(np.concatenate(multiplicities), return_inverse=True)
     n_records_with = np.bincount(at, np.concatenate(n_records)).astype(np.int64)
-    return Census(sum(weights), np.any(gaps, axis=0), distinct, n_records_with)
+    return ShardTotals(sum(weights), np.any(gaps, axis=0), distinct, n_records_with)

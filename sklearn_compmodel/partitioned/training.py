@@ -17,10 +17,10 @@ from ..columns.weights import positive_rows
 from ..domain import UNSEEN, Domain
 from ..rows import add_up
 from .batches import Batch
+from .exchange import Records
 from .heap import reused_memory
 from .parts import Parts
-from .records import Records
-from .rows import PartitionedRows
+from .shards import PartitionedRows
 
 _CHANGED = (
     "X or y gave other rows when it was computed again. A fit reads them several "

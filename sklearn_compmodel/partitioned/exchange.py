@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from ..hashing import scramble
 from ..rows import distinct_records, record_keys
-from .heap import reused_memory
 from .parts import Parts
 
 # Smaller shards would spend a round of the search on scheduling and adding up.
@@ -52,8 +51,7 @@ class Records:
             return self
         lows, highs = self.codes.min(axis=0).tolist(), self.codes.max(axis=0).tolist()
         radices = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
-        with reused_memory(self.codes.size):
-            firsts, sums = distinct_records(self.codes, radices, self.sums)
+        firsts, sums = distinct_records(self.codes, radices, self.sums)
         if len(firsts) == len(self.codes):
             return self
         return Records(self.codes.T.take(firsts, axis=1).T, sums)

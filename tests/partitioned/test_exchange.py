@@ -7,7 +7,7 @@ from sklearn_compmodel.partitioned import (
     PartitionedRows,
     Parts,
     Records,
-    records,
+    exchange,
     regroup,
 )
 from sklearn_compmodel.rows import LocalRows, count_tables
@@ -25,7 +25,7 @@ def draw(n_parts):
 
 @pytest.mark.parametrize("n_parts", [1, 2, 3, 4, 7, 10, 29])
 def test_each_record_ends_in_one_part_with_all_its_weight(monkeypatch, n_parts):
-    monkeypatch.setattr(records, "_FAN_OUT", 3)
+    monkeypatch.setattr(exchange, "_FAN_OUT", 3)
     codes, weights, parts = draw(n_parts)
     expected = Counter()
     for record, weight in zip(codes.tolist(), weights.tolist(), strict=True):
@@ -45,7 +45,7 @@ def test_the_exchange_takes_far_fewer_tasks_than_pairs_of_parts():
 
 
 def test_small_parts_are_joined(monkeypatch):
-    monkeypatch.setattr(records, "SHARD_CELLS", 800)
+    monkeypatch.setattr(exchange, "SHARD_CELLS", 800)
     codes, _, parts = draw(10)
     assert len(regroup(parts, codes.size)) == 2
 
