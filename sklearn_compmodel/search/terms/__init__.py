@@ -1,0 +1,1 @@
+"""Learn the terms that refine tables, on a sample of the records."""
