@@ -8,12 +8,13 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
 
 from ..domain import GAP, UNSEEN, Variable
+from ..exceptions import warn
 from .frames.cells import Cells, look_up, read_objects
 from .frames.labels import (
     MISSING,
@@ -28,6 +29,9 @@ from .frames.labels import (
     parse_number,
 )
 from .states.bins import Bins, measure
+
+MANY_UNSEEN = 20
+"""So many rows without one known value are no chance."""
 
 _DIGIT = re.compile(r"\d")
 _TIME_KINDS = {"date": "M", "duration": "m", "time": "m"}
@@ -98,6 +102,17 @@ class Column(Variable):
             self.labels if self.ordered and all(map(is_number, self.labels)) else None
         )
 
+    @cached_property
+    def scale(self) -> Bins | None:
+        """The ordered states as ranges of numbers or times, if they are such."""
+        if self.bins or not self.points:
+            return self.bins
+        points = tuple(measure(number_array(list(self.labels))).tolist())
+        if any(below >= above for below, above in pairwise(points)):
+            return None
+        is_whole = all(point % 1 == 0 for point in points)
+        return Bins("integer" if is_whole else "real", points, points, points, points)
+
     @property
     def n_guessable(self) -> int:
         """The number of leading states that may fill a gap.
@@ -151,15 +166,15 @@ class Column(Variable):
             for special in Special:
                 if str(value) == str(special) and special in self._positions:
                     return self._positions[special]
-            state = int(self.encode(read_objects([value]))[0])
+            state = int(self.encode(read_objects([value]), nearest=False)[0])
         # A pooled value cannot be told from a slip of the pen.
         if state >= 0 and state != self.other_state:
             return state
         hint = "" if self.other_state is None else f" Rare values are '{OTHER}'."
         raise self._no_state(value, hint)
 
-    def encode(self, cells: Cells) -> np.ndarray:
-        """Return the code of each cell."""
+    def encode(self, cells: Cells, nearest: bool = True) -> np.ndarray:
+        """Return the code of each cell; for a new number on a scale, the nearest."""
         gap = GAP if self.missing_state is None else self.missing_state
         if cells.ids is None and self.bins:
             codes = self._locate(self.bins, cells.values)
@@ -167,9 +182,23 @@ class Column(Variable):
             return codes
         values, ids = cells.factorised()
         codes = self.encode_distinct(values).astype(code_dtype(len(self.states)))
+        if nearest and UNSEEN in codes:
+            self._move_to_nearest(values, codes, len(ids))
         if gap == GAP and (codes == np.arange(len(codes))).all():
             return ids.astype(codes.dtype)
         return look_up(codes, ids, gap)
+
+    def _move_to_nearest(self, values: np.ndarray, codes: Any, n_rows: int) -> None:
+        # Two whole numbers are a flag, and a third is no more like either.
+        if not self.scale or (len(self.scale) < 3 and self.scale.scale == "integer"):
+            return
+        left = np.flatnonzero(codes == UNSEEN)
+        codes[left] = self._bin(self.scale, labels_of(values[left]))
+        if n_rows >= MANY_UNSEEN and len(left) == len(codes) > 1 and codes.min() >= 0:
+            warn(
+                f"Column {self.name!r} holds no value that it held at fit, so each is "
+                f"read as the nearest. Is it coded anew? It was: {self.describe()}."
+            )
 
     def encode_distinct(self, values: np.ndarray) -> np.ndarray:
         """Return the code of each of an array of values, none of them a gap."""

@@ -9,14 +9,12 @@ import numpy as np
 
 from ..domain import UNSEEN, Domain
 from ..exceptions import warn
-from .column import Column, code_dtype, naming
+from .column import MANY_UNSEEN, Column, code_dtype, naming
 from .frames.table import InputTable
 from .settings import MAX_CELLS
 
 N_SMALL_INTEGERS = 32
 """Arrays of the integers below this are coded many columns at a time."""
-
-_MANY_UNSEEN = 20
 
 
 def encode(table: InputTable, domain: Domain) -> np.ndarray:
@@ -48,8 +46,8 @@ def encode(table: InputTable, domain: Domain) -> np.ndarray:
 
 def _warn_if_all_unseen(codes: np.ndarray, columns: tuple[Column, ...]) -> None:
     """Warn of columns in another coding, such as "YES" where "yes" was fitted."""
-    n_unseen = np.count_nonzero(codes[: 10 * _MANY_UNSEEN] == UNSEEN, axis=0)
-    for j in np.flatnonzero(n_unseen >= _MANY_UNSEEN).tolist():
+    n_unseen = np.count_nonzero(codes[: 10 * MANY_UNSEEN] == UNSEEN, axis=0)
+    for j in np.flatnonzero(n_unseen >= MANY_UNSEEN).tolist():
         column, cells = columns[j], codes[:, j]
         if (
             column.n_guessable

@@ -17,7 +17,7 @@ from .encoding import (
 from .frames.cells import Cells
 from .frames.table import InputTable, Layout
 from .settings import ColumnSettings
-from .states.deciding import cut_by_class, decide, keeps_values
+from .states.deciding import decide, keeps_values
 from .states.tally import tally_cells
 from .target import decide_target, read_target, with_classes
 from .weights import Weights, WeightTotals, positive_rows
@@ -77,9 +77,7 @@ def fit_columns(
     for start, block in table.blocks():
         if block.numbers is not None:
             out = codes[:, start : start + block.n_columns]
-            for j, states in _fit_in_bulk(
-                block.numbers[rows], weights, settings, has_y, out
-            ):
+            for j, states in _fit_in_bulk(block.numbers[rows], weights, settings, out):
                 ordered = not categorical[start + j] and type(states[0]) is int
                 columns[start + j] = Column(table.names[start + j], states, ordered)
         for j in range(start, start + block.n_columns):
@@ -90,26 +88,10 @@ def fit_columns(
                 if cells.ids is None:
                     cells = Cells(*cells.factorised())
                 tally = tally_cells(cells, weights)
-                column = decide(
-                    table.names[j], tally, settings, categorical[j], has_y, alone
-                )
-                if has_y and column.bins:
-                    counts = count_slices(
-                        column, cells, codes[:, -1], len(target.states), weights
-                    )
-                    column = cut_by_class(column, counts, settings)
+                column = decide(table.names[j], tally, settings, categorical[j], alone)
                 store(j, column, cells)
     domain = Domain(tuple(columns[j] for j in range(len(columns))))
     return Fitted(domain, codes, weights, table.layout())
-
-
-def count_slices(
-    column: Column, cells: Cells, target: np.ndarray, n_classes: int, weights: Weights
-) -> np.ndarray:
-    """Return the exact weight, in rows, of each slice of a column and each class."""
-    slots = (column.encode(cells).astype(np.intp) + 2) * n_classes + target
-    counts = np.bincount(slots, weights.values, (len(column.states) + 2) * n_classes)
-    return counts.reshape(-1, n_classes)[2 : 2 + column.n_bins] / weights.unit
 
 
 def why_blank(features: Sequence[Column], n_rows: int) -> str | None:
@@ -130,7 +112,6 @@ def _fit_in_bulk(
     numbers: np.ndarray,
     weights: Weights,
     settings: ColumnSettings,
-    has_y: bool,
     out: np.ndarray,
 ) -> Iterator[tuple[int, tuple[int, ...]]]:
     """Code the columns of a few small integers into ``out``, and yield their states."""
@@ -145,7 +126,7 @@ def _fit_in_bulk(
     label = bool if numbers.dtype == bool else int
     for pattern in np.unique(present[is_small]).tolist():
         values = [value for value in range(N_SMALL_INTEGERS) if pattern >> value & 1]
-        if not keeps_values(len(values), n_rows, "integer", settings, has_y):
+        if not keeps_values(len(values), n_rows, settings):
             continue
         positions = np.searchsorted(values, np.arange(N_SMALL_INTEGERS)).astype(np.int8)
         states = tuple(map(label, values))

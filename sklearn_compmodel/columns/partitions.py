@@ -1,8 +1,7 @@
 """Fit the states of a table that comes in partitions, moving only summaries.
 
-Round one is ``draft_domain(merge_summaries([summarise(part), ...]))``. With a class,
-round two adds up ``class_counts`` and hands them to ``finish_domain``. The domain is
-the one that ``fit_columns`` gives for the rows in one piece.
+``decide_domain(merge_summaries([summarise(part), ...]))`` is the domain that
+``fit_columns`` gives for the rows in one piece.
 """
 
 from __future__ import annotations
@@ -10,17 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..domain import Domain
 from .column import naming
-from .encoding import columns_of
-from .fitting import count_slices
 from .frames.table import InputTable
 from .settings import ColumnSettings
-from .states.deciding import cut_by_class, decide
+from .states.deciding import decide
 from .states.tally import Tally, merge_tallies, tally_cells, thin
-from .target import decide_target, encode_target, read_target
+from .target import decide_target, read_target
 from .weights import Weights, positive_rows
 
 
@@ -65,44 +60,16 @@ def merge_summaries(summaries: Sequence[Summary]) -> Summary:
     return first._replace(tallies=tallies)
 
 
-def draft_domain(summary: Summary, settings: ColumnSettings) -> Domain:
-    """Choose the states. Without a class this is the domain; with one, a draft."""
+def decide_domain(summary: Summary, settings: ColumnSettings) -> Domain:
+    """Choose the states of every column, and of y if there is one."""
     columns = []
-    has_y, alone = summary.target is not None, len(summary.names) == 1
+    alone = len(summary.names) == 1
     for j, name in enumerate(summary.names):
         tally, categorical = summary.tallies[j], summary.categorical[j]
         with naming(name):
-            columns.append(decide(name, tally, settings, categorical, has_y, alone))
+            columns.append(decide(name, tally, settings, categorical, alone))
     if summary.target:
         columns.append(
             decide_target(*summary.target, summary.tallies[-1], summary.names)
         )
     return Domain(tuple(columns))
-
-
-def class_counts(
-    table: InputTable, y: Any, weights: Weights, draft: Domain
-) -> list[np.ndarray]:
-    """Count one partition by slice and class, for each binned column of a draft."""
-    rows, weights = positive_rows(weights)
-    target = encode_target(y, draft)[rows]
-    return [
-        count_slices(
-            column, table.cells(j).take(rows), target, draft.sizes[-1], weights
-        )
-        for j, column in enumerate(columns_of(draft))
-        if column.bins
-    ]
-
-
-def finish_domain(
-    draft: Domain, counts: Sequence[np.ndarray], settings: ColumnSettings
-) -> Domain:
-    """Cut the bins of a draft, given ``class_counts`` summed over the partitions."""
-    tables = iter(counts)
-    return Domain(
-        tuple(
-            cut_by_class(column, next(tables), settings) if column.bins else column
-            for column in columns_of(draft)
-        )
-    )

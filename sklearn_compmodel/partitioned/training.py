@@ -12,10 +12,8 @@ import numpy as np
 
 from .. import columns
 from ..columns import partitions
-from ..columns.encoding import columns_of
 from ..columns.weights import positive_rows
 from ..domain import UNSEEN, Domain
-from ..rows import add_up
 from .batches import Batch
 from .exchange import Records
 from .heap import reused_memory
@@ -49,10 +47,7 @@ def fit_batches(batches: Parts, settings: columns.ColumnSettings) -> Coded:
     survey = batches.map(_survey, settings).total(_merge_surveys)
     if survey is None:
         raise ValueError("X has no rows: all of its partitions are empty.")
-    domain = partitions.draft_domain(survey.summary, settings)
-    if survey.summary.target and any(column.bins for column in columns_of(domain)):
-        counts = batches.map(_count_classes, domain).total(add_up)
-        domain = partitions.finish_domain(domain, counts, settings)
+    domain = partitions.decide_domain(survey.summary, settings)
     n_cells = survey.n_rows * len(domain)
     records = batches.map(_encode, domain)
     rows = PartitionedRows(records, n_cells, domain.sizes, survey.unit)
@@ -82,11 +77,6 @@ def _merge_surveys(parts: list[_Survey | None]) -> _Survey | None:
         n_rows=sum(survey.n_rows for survey in surveys),
         weight=sum(survey.weight for survey in surveys),
     )
-
-
-def _count_classes(batch: Batch, draft: Domain) -> list[np.ndarray]:
-    with reused_memory(batch.n_cells):
-        return partitions.class_counts(batch.table, batch.y, batch.weights, draft)
 
 
 def _encode(batch: Batch, domain: Domain) -> Records:

@@ -14,7 +14,7 @@ DAYS = pd.date_range("2020-01-01", periods=90)
 @pytest.mark.parametrize(
     ("fitted", "new", "codes"),
     [
-        ([1, 2, 3], [3.0, np.nan, 1.0, 2.5], [2, GAP, 0, UNSEEN]),
+        ([1, 2, 3], [3.0, np.nan, 1.0, 2.4], [2, GAP, 0, 1]),
         ([1, 2, 3], ["3", " 1", "2.0", "?"], [2, 0, 1, UNSEEN]),
         (["1", "02", "x"], [2.0, 1.0, 7.0], [0, 1, UNSEEN]),
         (["1", "2"], ["01"], [UNSEEN]),
@@ -34,7 +34,7 @@ DAYS = pd.date_range("2020-01-01", periods=90)
     ],
 )
 def test_a_value_finds_its_state_in_any_type(fitted, new, codes):
-    assert recode(fitted, new) == codes
+    assert recode(fitted, new, n_bins=3) == codes
 
 
 @pytest.mark.parametrize(
@@ -61,11 +61,11 @@ def test_new_values_join_the_pool():
 
 
 def test_state_of_takes_labels_numbers_and_gaps():
-    binned = column([*range(90), None])
+    binned = column([*range(90), None], n_bins=3)
     assert binned.states == ("[0, 29]", "[30, 59]", "[60, 89]", MISSING)
     values = ["[30, 59]", 45.5, np.int8(70), None, pd.NA, MISSING, "<missing>"]
     assert [binned.state_of(value) for value in values] == [1, 1, 2, 3, 3, 3, 3]
-    assert column(DAYS).state_of(pd.Timestamp("2020-03-30")) == 2
+    assert column(DAYS, n_bins=3).state_of(pd.Timestamp("2020-03-30")) == 2
     pooled = column([*"aabc"], max_categories=2)
     assert pooled.state_of(OTHER) == pooled.state_of("<other>") == 1
     for value in ("typo", None):

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_compmodel.columns.states.cutting import class_starts
-from tests.columns.helpers import column, fit, frame
+from sklearn_compmodel.domain import UNSEEN
+from tests.columns.helpers import column, fit, frame, recode
 
 
-def test_bins_without_a_class_hold_even_shares():
+def test_a_given_number_of_bins_hold_even_shares():
     x = np.random.default_rng(0).lognormal(size=1000)
     assert np.bincount(fit(frame(x), n_bins=5).codes[:, 0]).tolist() == [200] * 5
 
@@ -17,29 +16,54 @@ def test_a_mostly_zero_column_keeps_bins_for_the_rest():
     assert shares.tolist() == [900, 25, 25, 25, 25]
 
 
-def test_the_first_cut_is_that_of_a_decision_stump():
-    rng = np.random.default_rng(0)
-    x = rng.integers(200, size=3000)
-    y = (x + rng.normal(0, 30, 3000)) // 90
-    stump = DecisionTreeClassifier(max_depth=1, criterion="entropy").fit(x[:, None], y)
-    assert column(x, y, n_bins=2).bins.edges.tolist() == [stump.tree_.threshold[0]]
+@pytest.mark.parametrize(
+    ("n_rows", "n_bins"), [(15, 3), (50, 8), (500, 24), (5000, 40), (200_000, 64)]
+)
+def test_bins_grow_with_the_rows_and_are_finest_at_the_ends(n_rows, n_bins):
+    rows = np.bincount(
+        fit(frame(np.random.default_rng(0).normal(size=n_rows))).codes[:, 0]
+    )
+    assert len(rows) == n_bins
+    assert 3 <= rows[0] <= 5 + n_rows / 500 >= rows[-1] >= 3
+    assert rows.max() < 1.7 * n_rows / n_bins
 
 
-def test_a_narrow_band_of_one_class_gets_its_own_bin():
-    x = np.arange(2000) % 200
-    assert "[71, 74]" in column(x, (x > 70) & (x < 75)).states
+def test_bins_do_not_depend_on_the_class():
+    x = np.random.default_rng(0).normal(size=500)
+    assert column(x, x > 0.3) == column(x)
 
 
-def test_a_column_that_says_nothing_alone_keeps_some_bins():
-    rng = np.random.default_rng(0)
-    assert 3 <= column(rng.normal(size=500), rng.integers(2, size=500)).n_bins <= 6
+def test_a_small_group_far_out_gets_bins_of_its_own():
+    x = np.random.default_rng(0).normal(size=50_000)
+    x[:100] += 4
+    codes = fit(frame(x)).codes[:, 0]
+    assert np.mean(np.flatnonzero(codes == codes.max()) < 100) > 0.9
 
 
-def test_a_short_scale_is_cut_only_where_the_class_sees_an_order():
-    x = np.arange(2000) % 20
-    assert column(x, np.arange(2000) // 1000).states == tuple(range(20))
-    assert column(x, x // 4).states[:2] == ("[0, 3]", "[4, 7]")
-    assert column(x % 12, x % 12 > 5).states == tuple(range(12))
+def test_a_value_that_outweighs_a_bin_stands_alone():
+    x = np.random.default_rng(0).normal(size=5000)
+    x[:200] = 0
+    found = column(np.minimum(x, 1.5))
+    assert {0, 1.5} <= set(found.states)
+    assert 36 <= found.n_bins <= 40
+
+
+def test_well_filled_whole_numbers_keep_their_own_ordered_states():
+    stores = np.arange(20_000) % 500 * 7
+    found = column(stores)
+    assert found.states == found.points == tuple(range(0, 3500, 7))
+    assert found.n_ordered == 500
+    assert column(stores[:2000]).n_bins < 40
+    assert column(stores + 0.5).n_bins < 64
+
+
+def test_an_unseen_number_on_a_scale_goes_to_its_nearest_state():
+    assert recode([1, 2, 5, 9] * 9, [0, 3, 4, 8.5, 70]) == [0, 1, 2, 3, 3]
+    assert recode([1, 2, 5, 9] * 9, ["70", "n/a"]) == [3, UNSEEN]
+    assert recode([0, 1] * 9, [2]) == [UNSEEN]
+    assert recode([1, 2, 5] * 9, [9], categorical_features="all") == [UNSEEN]
+    with pytest.raises(ValueError, match="7 is not a state"):
+        column([1, 2, 5]).state_of(7)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +81,3 @@ def test_extreme_values_are_cut_like_any_others(x):
     fitted = fit(frame(x), n_bins=4)
     assert fitted.codes[:, 0].tolist() == np.repeat(range(4), 10).tolist()
     assert len(set(fitted.domain[0].states)) == 4
-
-
-def test_slices_without_rows_are_halved_too():
-    counts = np.array([[50, 0], [0, 0], [0, 0], [0, 50]])
-    assert class_starts(counts, 4).tolist() == [0, 1, 2, 3]

@@ -175,10 +175,8 @@ def test_serial_numbers_are_an_identifier_but_measurements_are_not(n_rows):
 
 
 @pytest.mark.parametrize("amounts", [[0.4], [0.3, 0.4, 0.9], [310, 420, 990]])
-def test_a_few_amounts_among_zeros_are_binned(amounts):
-    found = column([0] * 1000 + amounts)
-    assert found.state_of(0) == 0
-    assert found.state_of(amounts[-1] * 2) == len(amounts)
+def test_a_new_amount_among_zeros_is_not_unseen(amounts):
+    assert recode([0] * 1000 + amounts, [0, amounts[-1] * 2]) == [0, len(amounts)]
 
 
 @pytest.mark.parametrize("codes", [[1, 2, 5], [98, 99], [0.5] * 3 + [1.5] * 2])
@@ -193,7 +191,7 @@ def test_a_stray_repeat_or_word_leaves_row_numbers_an_identifier():
 
 
 def test_years_are_no_serial_numbers():
-    assert beside_a_flag(np.arange(1900, 2020)).n_bins == 3
+    assert beside_a_flag(np.arange(1900, 2020)).n_bins == 14
 
 
 def test_one_padded_cell_does_not_make_codes_of_decimals():
@@ -209,7 +207,7 @@ def test_codes_that_end_in_letters_are_not_taken_for_amounts():
 def test_periods_are_dates_and_times_of_day_lie_on_a_scale():
     months = pd.period_range("2000-01", periods=200, freq="M")
     assert column(months) == column(months.to_timestamp())
-    assert recode(months, months[[0, -1]] + 1) == [0, 3]
+    assert recode(months, months[[0, -1]] + 1, n_bins=4) == [0, 3]
     times = [dt.time(hour, minute) for hour in range(24) for minute in (0, 30)]
     assert column(times, n_bins=2).states[1] == "[12:00:00, 23:30:00]"
     assert recode(times, [dt.time(3, 7), dt.time(15, 1)], n_bins=2) == [0, 1]
@@ -229,7 +227,7 @@ def test_far_off_codes_get_bins_of_their_own(codes, supervised, n_bins):
 @pytest.mark.parametrize("dtype", [int, float, "M8[D]", "m8[s]"])
 def test_a_bins_label_is_read_as_that_bin(dtype):
     values = np.arange(300).astype(dtype)
-    assert recode(values, list(column(values).states)) == [0, 1, 2, 3, 4]
+    assert recode(values, list(column(values).states)) == list(range(20))
 
 
 def test_stray_spaces_are_named_at_fit_and_forgiven_later():

@@ -53,7 +53,7 @@ def test_bins_stay_and_gaps_are_admitted():
     domain = fit(frame(range(90))).domain
     wider, moved = extend(domain, [1e6, None])
     assert wider[0].states == (*domain[0].states, MISSING)
-    assert moved[0].tolist() == [0, 1, 2]
+    assert moved[0].tolist() == list(range(12))
     assert extend(domain, [1e6, None], missing="marginalize")[0] == domain
 
 
@@ -83,8 +83,8 @@ def test_numbers_that_looked_few_at_first_are_binned(first):
     assert found.n_bins >= 7
     assert not found.labels
     assert found.other_state is None
-    assert found.state_of(-4.9) == 0
-    assert found.state_of(4.9) == found.n_bins - 1
+    assert found.state_of(-5) == 0
+    assert found.state_of(5) == found.n_bins - 1
     assert len(set(moved[0])) == len(domain[0].states)
 
 

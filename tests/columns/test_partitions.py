@@ -20,13 +20,7 @@ def fit_in_parts(tables, ys, given):
     ]
     summaries = [partitions.summarise(*part, SETTINGS) for part in parts]
     summary = reduce(lambda *pair: partitions.merge_summaries(pair), summaries)
-    draft = partitions.draft_domain(summary, SETTINGS)
-    if ys[0] is None:
-        return draft, summary
-    counts = zip(
-        *(partitions.class_counts(*part, draft) for part in parts), strict=True
-    )
-    return partitions.finish_domain(draft, list(map(sum, counts)), SETTINGS), summary
+    return partitions.decide_domain(summary, SETTINGS), summary
 
 
 def split(data, bounds):

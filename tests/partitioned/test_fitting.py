@@ -146,13 +146,3 @@ def test_rows_that_change_between_passes_are_refused(change):
 def test_other_methods_do_not_pull_a_collection_into_memory(use):
     with pytest.raises(TypeError, match="Dask collection"):
         use(cut(X, 5))
-
-
-def test_serial_numbers_that_the_classes_follow_warn():
-    rows = np.arange(1000)
-    X = pd.DataFrame({"row": rows, "age": np.where(rows % 50, rows % 70, 999)})
-    fits = []
-    for table in (X, dd.from_pandas(X, npartitions=3)):
-        with pytest.warns(UserWarning, match="'row' holds serial numbers"):
-            fits.append(Estimator().fit(table, rows < 500))
-    assert fits[0].domain_ == fits[1].domain_

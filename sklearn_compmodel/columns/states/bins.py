@@ -70,17 +70,6 @@ class Bins:
         """Return the bin of each point."""
         return self.edges.searchsorted(points, side="right")
 
-    def joined(self, starts: np.ndarray, weights: np.ndarray) -> Bins:
-        """Join runs of bins, given each run's first bin and each bin's weight."""
-        first, middle, last = run_positions(starts, weights)
-        return Bins(
-            self.scale,
-            tuple(self.lows[i] for i in first),
-            tuple(self.medians[i] for i in middle),
-            tuple(self.highs[i] for i in last),
-            run_means(starts, weights, np.array(self.means)),
-        )
-
     def values(self, points: np.ndarray) -> np.ndarray:
         """Turn points back into values of their scale."""
         if self.scale in ("integer", "real"):

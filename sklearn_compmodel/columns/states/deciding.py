@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ...exceptions import warn
 from ..column import Column
-from ..encoding import N_SMALL_INTEGERS
 from ..frames.labels import (
     MISSING,
     OTHER,
@@ -27,14 +25,11 @@ from .tally import Tally, thin
 
 _FEW_INTEGERS = 10
 _IDENTIFIER_SHARE = 0.8
-# From this many rows a value can tell the class, and costs next to nothing if not.
-_WELL_FILLED = 10
 # A measurement has half as many pairs of equal values as of neighbouring ones, so the
 # chance of this many neighbours for each repeat is about exp(-12).
 _SERIAL_NEIGHBOURS = 30
 _FEW_REPEATS = 10
 _FIRST_YEAR, _LAST_YEAR = 1700, 2100
-_N_STRETCHES = 16
 
 
 def decide(
@@ -42,14 +37,13 @@ def decide(
     tally: Tally,
     settings: ColumnSettings,
     categorical: bool,
-    has_y: bool,
     alone: bool = False,
 ) -> Column:
-    """Choose a column's states. With a class, bins are slices for ``cut_by_class``.
+    """Choose a column's states.
 
-    Serial numbers get such slices too, but are not ``ordered``, and end as a pool. A
-    column that is ``alone`` in its table is never taken for serial numbers.
+    A column that is ``alone`` in its table is never taken for serial numbers.
     """
+    gaps = (MISSING,) * (tally.has_gaps and settings.missing == "state")
     measured, words = None, tally
     if not (categorical or tally.declared):
         measured, words = split_scale(tally, _fits(tally, settings))
@@ -60,25 +54,23 @@ def decide(
         scale = scale_of(measured.values, points)
         if scale == "duration" and tally.values.dtype == object:
             scale = "time" if dt.time in set(map(type, tally.values)) else scale
-        n_rows = measured.weights.sum()
-        are_few = keeps_values(len(points), n_rows, scale, settings, has_y)
-        if are_few and not _are_one_offs(measured.rows, points, scale):
-            words, ordered = tally, not len(words.values) and _all_numbers(tally)
+        if (
+            scale in ("integer", "real")
+            and _all_numbers(tally)
+            and keeps_values(len(points), measured.weights.sum(), settings)
+        ):
+            words = tally
         elif (
             scale == "integer"
             and settings.n_bins == "auto"
             and not alone
             and _are_serial_numbers(thin(measured))
         ):
-            pool = (OTHER, *[MISSING] * _keeps_gaps(tally, settings))
-            if has_y:
-                bins = bins_of(
-                    thin(measured), ColumnSettings(n_bins=_N_STRETCHES), scale
-                )
-            states = (*_slice_labels(bins), *pool)
-            return Column(name, states, False, bins, stand_in_for(measured.values))
+            stand_in = stand_in_for(measured.values)
+            return Column(name, (OTHER, *gaps), stand_in=stand_in)
         else:
-            bins, ordered = bins_of(thin(measured), settings, scale, has_y), True
+            bins = bins_of(thin(measured), settings, scale)
+        ordered = True
     states, stand_in = _categories(words, settings)
     if (
         stand_in is not None
@@ -87,11 +79,8 @@ def decide(
     ):
         warn_if_formatted(name, tally.values)
     _warn_if_spaced(name, states)
-    if bins:
-        states = (_slice_labels(bins) if has_y else bins.labels()) + states
-    if _keeps_gaps(tally, settings) or not states:
-        states += (MISSING,)
-    return Column(name, states, ordered, bins, stand_in)
+    states = (*(bins.labels() if bins else ()), *states, *gaps)
+    return Column(name, states or (MISSING,), ordered, bins, stand_in)
 
 
 def _warn_if_spaced(name: str, states: tuple[Any, ...]) -> None:
@@ -105,62 +94,12 @@ def _warn_if_spaced(name: str, states: tuple[Any, ...]) -> None:
             return
 
 
-def _slice_labels(slices: Bins | None) -> tuple[Any, ...]:
-    # Spelling the ranges would cost more, and a plain number could equal a cell.
-    return tuple(("slice", i) for i in range(len(slices or ())))
-
-
-def cut_by_class(
-    column: Column, counts: np.ndarray, settings: ColumnSettings
-) -> Column:
-    """Join a column's slices into bins, given rows by slice and class."""
-    slices, rows = column.bins, counts.sum(axis=1)
-    assert slices is not None
-    if not column.ordered:
-        if cutting.has_telling_cut(counts):
-            warn(
-                f"Column {column.name!r} holds serial numbers, so it is pooled as an "
-                "identifier, but the classes follow its order. If it is a measurement, "
-                "such as a rank or a day, set n_bins to an integer to have it binned."
-            )
-        return replace(column, states=column.states[len(slices) :], bins=None)
-    most = None if isinstance(settings.n_bins, str) else settings.n_bins
-    lows, highs = np.array([slices.lows, slices.highs], dtype=float)
-    far = cutting.far_starts(lows, highs, rows, most)
-    starts = cutting.class_starts(counts, most and most - len(far))
-    bins = slices.joined(np.union1d(starts, far), rows)
-    states = bins.labels() + column.states[column.n_bins :]
-    return replace(column, states=states, bins=bins)
-
-
-def keeps_values(
-    n_values: int, n_rows: float, scale: str, settings: ColumnSettings, has_y: bool
-) -> bool:
-    """Tell whether numbers are few enough, and recur enough, to need no bins."""
-    few = cutting.FEW_VALUES_WITH_CLASS if has_y else cutting.FEW_VALUES
-    most = few if isinstance(settings.n_bins, str) else settings.n_bins
-    if scale not in ("integer", "real") or n_values > min(
-        most, settings.free_categories
-    ):
-        return False
-    if scale == "integer":
-        return n_values <= _FEW_INTEGERS or n_values**2 <= n_rows
-    # Rounded measurements recur too, but new rows would bring new ones.
-    return n_values**3 <= n_rows
-
-
-def _are_one_offs(rows: np.ndarray, points: np.ndarray, scale: str) -> bool:
-    """Tell amounts that are few only because most rows hold one value, such as 0."""
-    n_single = np.count_nonzero(rows < 2)
-    if 2 * n_single < len(rows) or 2 * rows.max() <= rows.sum() or len(rows) < 2:
-        return False
-    # Whole numbers that lie close together, or one or two strays, may be codes.
-    are_spread = n_single > 2 and np.ptp(points) >= N_SMALL_INTEGERS
-    return scale == "real" or bool(are_spread)
-
-
-def _keeps_gaps(tally: Tally, settings: ColumnSettings) -> bool:
-    return tally.has_gaps and settings.missing == "state"
+def keeps_values(n_values: int, n_rows: float, settings: ColumnSettings) -> bool:
+    """Tell whether numbers are a short scale, which needs no bins."""
+    most = settings.n_bins
+    if isinstance(most, str):
+        most = max(cutting.auto_bin_count(n_rows), _FEW_INTEGERS)
+    return n_values <= min(most, cutting.FEW_VALUES, settings.free_categories)
 
 
 def _are_serial_numbers(tally: Tally) -> bool:
@@ -196,24 +135,15 @@ def scale_of(values: np.ndarray, points: np.ndarray) -> str:
 
 
 def bins_of(
-    tally: Tally,
-    settings: ColumnSettings,
-    scale: str,
-    has_y: bool = False,
-    cuts: Sequence[int] = (),
+    tally: Tally, settings: ColumnSettings, scale: str, cuts: Sequence[int] = ()
 ) -> Bins:
-    """Cut sorted values evenly, around far-off ones, and before positions ``cuts``."""
+    """Cut sorted values into bins, and before the positions ``cuts``."""
     points = measure(tally.values) + 0  # -0.0 becomes 0.0
     most = None if isinstance(settings.n_bins, str) else settings.n_bins
-    far = cutting.far_starts(points, points, tally.rows, most)
-    if has_y:
-        n_bins = max(cutting.N_CANDIDATES, 4 * (most or 0))
-    else:
-        n_bins = (
-            most - len(far) if most else cutting.auto_bin_count(tally.weights.sum())
-        )
-    starts = cutting.even_starts(tally.weights, n_bins)
-    starts = np.union1d(starts, np.array([*cuts, *far], dtype=np.intp))
+    if not most and scale == "integer" and cutting.are_well_filled(tally.rows):
+        most = len(points)
+    starts = cutting.bin_starts(points, tally.weights, tally.rows, most)
+    starts = np.union1d(starts, np.array(cuts, dtype=np.intp))
     lows, medians, highs = (
         tuple(points[index].tolist()) for index in run_positions(starts, tally.weights)
     )
@@ -239,7 +169,7 @@ def n_admitted(rows: np.ndarray, settings: ColumnSettings, n_old: int = 0) -> in
     """Return how many of some values may become states, beside a pool and old ones."""
     room = settings.free_categories - 1 - n_old
     if settings.max_categories == "auto":
-        n_filled = int(np.count_nonzero(rows >= _WELL_FILLED))
+        n_filled = int(np.count_nonzero(rows >= cutting.WELL_FILLED))
         room = min(max(room, n_filled), MAX_STATES - 1 - n_old)
     return max(room, 0)
 

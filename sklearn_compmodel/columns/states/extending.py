@@ -68,7 +68,7 @@ def extend_domain(
         with naming(column.name):
             tally = tally_cells(table.cells(j).take(rows), weights)
             if column.states == (MISSING,):
-                column = decide(column.name, tally, settings, categorical[j], False)
+                column = decide(column.name, tally, settings, categorical[j])
                 tally = tally._replace(has_gaps=True)
             if not (categorical[j] or tally.declared):
                 column = _binned_if_many(column, tally, settings)
