@@ -15,6 +15,8 @@ from .estimator import (
 from .exceptions import BudgetWarning, QueryTooCostlyError, UnacceptableModelError
 from .model import CompositionalModel, Distribution, anticipate, compose, product
 
+__version__ = "0.2.0"
+
 __all__ = [
     "MISSING",
     "OTHER",

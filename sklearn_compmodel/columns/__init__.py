@@ -5,7 +5,8 @@ from .decoding import decode, fill_gaps
 from .encoding import encode, with_target
 from .fitting import Fitted, fit_columns, why_blank
 from .frames.labels import MISSING, OTHER
-from .frames.table import InputTable, Layout, is_dask, read_table
+from .frames.layout import Layout
+from .frames.table import InputTable, is_dask, read_table
 from .serialising import (
     domain_from_json,
     domain_to_json,

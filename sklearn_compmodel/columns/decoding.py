@@ -12,7 +12,8 @@ from .encoding import columns_of
 from .frames import building
 from .frames.cells import Cells
 from .frames.labels import labels_of, number_array, object_array
-from .frames.table import Layout, read_table
+from .frames.layout import Layout
+from .frames.table import read_table
 
 
 def decode(

@@ -15,7 +15,8 @@ from .encoding import (
     small_integers,
 )
 from .frames.cells import Cells
-from .frames.table import InputTable, Layout
+from .frames.layout import Layout
+from .frames.table import InputTable
 from .settings import ColumnSettings
 from .states.deciding import decide, keeps_values
 from .states.tally import tally_cells

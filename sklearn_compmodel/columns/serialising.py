@@ -18,7 +18,7 @@ from ..domain import Domain
 from .column import Column
 from .encoding import columns_of
 from .frames.labels import MISSING, OTHER, Special
-from .frames.table import KINDS, Layout
+from .frames.layout import KINDS, Layout, dtypes_from_json, dtypes_to_json
 from .settings import MAX_COLUMNS, MAX_STATES
 from .states.bins import SCALES, Bins
 
@@ -115,7 +115,7 @@ def domain_to_json(domain: Domain, layout: Layout) -> dict[str, Any]:
     return {
         "columns": [_column_to_json(column) for column in columns_of(domain)],
         "kind": layout.kind,
-        "dtypes": list(layout.dtypes),
+        "dtypes": dtypes_to_json(layout),
         "headers": label_to_json(layout.headers),
     }
 
@@ -125,7 +125,7 @@ def domain_from_json(data: Any) -> tuple[Domain, Layout]:
     try:
         items = _typed(data["columns"], list)
         _check(len(items) <= MAX_COLUMNS + 1, "too many columns")
-        dtypes = tuple(_typed(name, str) for name in _typed(data["dtypes"], list))
+        dtypes = dtypes_from_json(_typed(data["dtypes"], list))
         _check(0 <= len(items) - len(dtypes) <= 1 <= len(dtypes), "dtypes do not match")
         _check(data["kind"] in KINDS, "unknown kind of table")
         headers = label_from_json(data["headers"])

@@ -19,6 +19,10 @@ from .settings import MAX_STATES
 from .states.tally import Tally, merge_tallies, tally_cells
 from .weights import Weights
 
+# Listed text gives classes of fixed width, as in scikit-learn. Every prediction is
+# padded to that width, so longer labels stay objects.
+_LONGEST_PADDED = 100
+
 
 class Target(NamedTuple):
     """A user's y: its name if it has one, its cells, and its NumPy dtype."""
@@ -33,7 +37,8 @@ def read_target(y: Any, n_rows: int | None = None) -> Target:
     name = getattr(y, "name", None)
     if sparse.issparse(y):
         raise ValueError("y is sparse; pass one dense column of class labels.")
-    if not hasattr(y, "shape") and not libraries.is_pyarrow_chunked_array(y):
+    is_list = isinstance(y, list | tuple)
+    if not hasattr(y, "shape") and not _is_arrow(y):
         y = as_array(y)
     shape = getattr(y, "shape", None)
     is_frame = libraries.is_into_dataframe(y)
@@ -49,12 +54,12 @@ def read_target(y: Any, n_rows: int | None = None) -> Target:
     with naming("y"):
         if is_frame:
             table = read_table(y, allow_empty=True)
-            name, cells = table.header(0), table.cells(0)
+            name, cells = table.headers[0], table.cells(0)
         elif libraries.is_pandas_series(y):
             cells = read_pandas(y.array)
         elif libraries.is_polars_series(y):
             cells = read_polars(y)
-        elif libraries.is_pyarrow_chunked_array(y):
+        elif _is_arrow(y):
             cells = read_arrow(y)
         else:
             y = as_array(y)
@@ -62,11 +67,21 @@ def read_target(y: Any, n_rows: int | None = None) -> Target:
     dtype = getattr(y, "dtype", None)
     if not isinstance(dtype, np.dtype) or dtype.kind == "T":
         dtype = cells.values.dtype
+    if is_list and all(
+        isinstance(label, str) and len(label) <= _LONGEST_PADDED
+        for label in cells.values
+    ):
+        dtype = np.dtype(str)
     return Target(
         name if isinstance(name, str) and name else None,
         Cells(*cells.factorised()),
         str(dtype),
     )
+
+
+def _is_arrow(y: Any) -> bool:
+    pyarrow = libraries.get_pyarrow()
+    return pyarrow is not None and isinstance(y, pyarrow.Array | pyarrow.ChunkedArray)
 
 
 def with_classes(tally: Tally, declared: Any) -> Tally:

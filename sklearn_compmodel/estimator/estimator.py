@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
+from ..formats import File
 from . import prediction
 from .explanation import Explanation, explain_rows
 from .fitting import fit_table
@@ -196,7 +196,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows. For a Dask collection the result is lazy.
+            The rows, also as a dict or a list of dicts. For Dask the result is lazy.
 
         Returns
         -------
@@ -212,7 +212,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows. For a Dask collection the result is lazy.
+            The rows, also as a dict or a list of dicts. For Dask the result is lazy.
 
         Returns
         -------
@@ -227,7 +227,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows. For a Dask collection the result is lazy.
+            The rows, also as a dict or a list of dicts. For Dask the result is lazy.
 
         Returns
         -------
@@ -307,7 +307,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-            The rows. For a Dask collection the result is lazy.
+            The rows, also as a dict or a list of dicts. For Dask the result is lazy.
 
         Returns
         -------
@@ -329,13 +329,13 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         """
         return summarize(fitted_state(self), feature_names)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: File) -> None:
         """Write the model's bit stream, its domain and the parameters, atomically.
 
         Parameters
         ----------
-        path : str or path-like
-            The file to write. One that exists is replaced.
+        path : str, path-like or binary file
+            Where to write. A file that exists at a path is replaced.
 
         Raises
         ------
@@ -345,12 +345,12 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         save_estimator(self, path)
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: File) -> Self:
         """Read an estimator that `save` wrote. Loading runs no code from the file.
 
         Parameters
         ----------
-        path : str or path-like
+        path : str, path-like or binary file
             The file to read.
 
         Returns

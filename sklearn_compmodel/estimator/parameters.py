@@ -3,7 +3,7 @@
 import os
 from collections.abc import Set
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
@@ -19,7 +19,26 @@ _CHOICES = {
 }
 
 
-def check_parameters(estimator: Any) -> None:
+class Configured(Protocol):
+    """An estimator with the parameters of `CompositionalModelEstimator`."""
+
+    base: str | int
+    max_bits_ratio: float
+    criterion: str
+    structure: str
+    max_marginal_size: int | None
+    cover: Any
+    required: Any
+    forbidden: Any
+    categorical_features: Any
+    n_bins: str | int
+    max_categories: str | int
+    missing: str
+    aggression: Any
+    n_jobs: int | None
+
+
+def check_parameters(estimator: Configured) -> None:
     """Raise for a parameter that is wrong whatever the data."""
 
     def require(name: str, holds: bool, wanted: str) -> None:
@@ -55,16 +74,17 @@ def _is_number(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
-def n_threads(estimator: Any) -> int:
+def n_threads(estimator: Configured) -> int:
     """Return `n_jobs` as a count, within this worker's share of the cores."""
     wanted = effective_n_jobs(estimator.n_jobs)
     if not get_active_backend()[0].nesting_level:
         return wanted
-    # This is how joblib tells a worker process its share.
-    return min(wanted, int(os.environ.get("OMP_NUM_THREADS", "1")))
+    # This is how joblib tells a worker process its share. A list has nested levels.
+    share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(wanted, max(1, int(share) if share.isdecimal() else 1))
 
 
-def column_settings(estimator: Any) -> columns.ColumnSettings:
+def column_settings(estimator: Configured) -> columns.ColumnSettings:
     """Return the parameters that decide how columns become states."""
     return columns.ColumnSettings(
         categorical_features=estimator.categorical_features,
@@ -75,7 +95,7 @@ def column_settings(estimator: Any) -> columns.ColumnSettings:
 
 
 def search_settings(
-    estimator: Any, domain: Domain, supervised: bool
+    estimator: Configured, domain: Domain, supervised: bool
 ) -> search.Settings:
     """Return the parameters of the search, with variables as positions."""
     cover, size = estimator.cover, estimator.max_marginal_size

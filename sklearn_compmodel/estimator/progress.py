@@ -2,10 +2,20 @@
 
 from typing import Any
 
-from sklearn.callback import CallbackContext, CallbackSupportMixin, with_callbacks
-
 from ..search import Step
 from .state import FittedState
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+except ImportError:  # They may move. Fits then report no progress.
+
+    class CallbackSupportMixin:  # type: ignore[no-redef]
+        """Stands in for scikit-learn's."""
+
+    def with_callbacks(method: Any) -> Any:
+        """Stands in for scikit-learn's."""
+        return method
+
 
 __all__ = ["CallbackSupportMixin", "Progress", "with_callbacks"]
 
@@ -23,14 +33,18 @@ class Progress:
     def __init__(self, estimator: CallbackSupportMixin, task: str, X: Any, y: Any):
         self._estimator = estimator
         self._data = {"X": X, "y": y}
-        self._root = estimator._init_callback_context(task, max_subtasks=None)
-        self._root.call_on_fit_task_begin(estimator=estimator, **self._data)
-        self._stage: CallbackContext | None = None
+        self._root: Any = None
+        if hasattr(estimator, "_init_callback_context"):
+            self._root = estimator._init_callback_context(task, max_subtasks=None)
+            self._root.call_on_fit_task_begin(estimator=estimator, **self._data)
+        self._stage: Any = None
         self._n_steps = 0
         self._stage_end = 0
 
     def on_step(self, step: Step) -> None:
         """Report a step of the search."""
+        if self._root is None:
+            return
         if self._stage is None or self._n_steps == self._stage_end:
             self._stage_end = max(_FIRST_STAGE_STEPS, 2 * self._n_steps)
             self._stage = self._next_stage(
@@ -44,6 +58,8 @@ class Progress:
 
     def finish(self, state: FittedState, budget: float) -> None:
         """Report the outcome, once the estimator holds it."""
+        if self._root is None:
+            return
         usage = _usage(state.model.bits, budget)
         last = self._next_stage(
             f"{state.stop_reason}, step {self._n_steps}: {usage}", 1
@@ -53,7 +69,7 @@ class Progress:
             estimator=self._estimator, reconstruction_attributes={}, **self._data
         )
 
-    def _next_stage(self, name: str, n_steps: int) -> CallbackContext:
+    def _next_stage(self, name: str, n_steps: int) -> Any:
         if self._stage is not None:
             self._stage.call_on_fit_task_end(estimator=self._estimator)
         stage = self._root.subcontext(name, max_subtasks=n_steps)

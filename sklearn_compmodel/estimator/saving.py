@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sklearn.base import BaseEstimator
 
 from .. import columns
-from ..formats import from_literal, read_container, to_literal, write_container
+from ..formats import File, from_literal, read_container, to_literal, write_container
 from ..model import CompositionalModel
 from ..search import Step
 from .state import FittedState, fitted_state, install
@@ -25,13 +25,15 @@ _FACTS = {
 _MALFORMED = (
     json.JSONDecodeError,
     UnicodeDecodeError,
+    AttributeError,
+    LookupError,
     TypeError,
     OverflowError,
     RecursionError,
 )
 
 
-def save_estimator(estimator: BaseEstimator, path: str | PathLike[str]) -> None:
+def save_estimator(estimator: BaseEstimator, path: File) -> None:
     """Write a fitted estimator to a file, atomically."""
     state = fitted_state(estimator)
     description = {
@@ -45,13 +47,14 @@ def save_estimator(estimator: BaseEstimator, path: str | PathLike[str]) -> None:
     write_container(path, text.encode(), state.model.to_bytes())
 
 
-def load_estimator(cls: type[Estimator], path: str | PathLike[str]) -> Estimator:
+def load_estimator(cls: type[Estimator], path: File) -> Estimator:
     """Read an estimator, or raise `ValueError` if the file does not hold one."""
     try:
         text, stream = read_container(path)
         return _rebuild(cls, text, stream)
     except ValueError as error:
-        raise ValueError(f"Cannot load '{path}'. {error}") from error
+        name = path if isinstance(path, str | PathLike) else getattr(path, "name", path)
+        raise ValueError(f"Cannot load '{name}'. {error}") from error
 
 
 def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
@@ -61,7 +64,7 @@ def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
         estimator = cls(**{k: from_literal(v) for k, v in parameters.items()})
         install(estimator, _state_from_json(description, stream))
     except _MALFORMED as error:
-        raise ValueError(f"Its description is malformed: {error}.") from error
+        raise ValueError(f"Its description is malformed: {error!r}.") from error
     return estimator
 
 
@@ -86,7 +89,6 @@ def _state_from_json(description: Any, stream: bytes) -> FittedState:
         raise ValueError("Its description has a negative count.")
     if len(domain) != len(layout.dtypes) + facts["supervised"]:
         raise ValueError("Its domain does not match its columns and target.")
-    # A file that lacks the fit's own limit has the parameter's.
     return FittedState(
         model=CompositionalModel.from_bytes(stream, domain),
         layout=layout,

@@ -162,7 +162,8 @@ def _join_slices(parts: list[Any], cuts: list[slice]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
     if isinstance(pieces[0], np.ndarray):
-        return np.concatenate(pieces)
+        is_masked = any(map(np.ma.isMaskedArray, pieces))
+        return (np.ma if is_masked else np).concatenate(pieces)
     return require("pandas", "dask").concat(pieces)
 
 

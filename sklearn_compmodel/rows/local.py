@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
+from .blas import one_blas_thread
 from .block import WATCHED_STATES, Block
 from .distinct import count_repeats, distinct_records
 
@@ -21,8 +20,6 @@ _BLOCK_CELLS = 2**23
 _KEPT_CELLS = 2**25
 # Merging repeated rows copies the table, so it must remove a fair share of them.
 _WORTH_MERGING = 0.8
-
-_libraries = cache(ThreadpoolController)
 
 
 class Rows(Protocol):
@@ -125,10 +122,7 @@ class LocalRows:
         if n_threads == 1:
             return add_up(task(block, *args) for block in self.blocks)
         # With threads of its own as well, BLAS would make ours wait for each other.
-        with (
-            _libraries().limit(limits=1, user_api="blas"),
-            ThreadPoolExecutor(n_threads) as pool,
-        ):
+        with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
             # Leaving `map` early, as on Ctrl-C, cancels the blocks that still wait.
             return add_up(pool.map(lambda block: task(block, *args), self.blocks))
 

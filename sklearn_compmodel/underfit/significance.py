@@ -42,7 +42,7 @@ def p_value(counts: ArrayLike, model: ArrayLike, *, test: str = "g") -> float:
     """
     counts = read_counts(counts)
     model = read_model(model, "model", len(counts))
-    return float(p_values(counts, model[None], test)[0])
+    return max(0.0, float(p_values(counts, model[None], test)[0]))
 
 
 def information(
@@ -92,7 +92,10 @@ def check_test(test: str) -> None:
 
 
 def p_values(counts: Floats, models: Floats, test: str) -> Floats:
-    """Return the p-value of each row of `models`."""
+    """Return the p-value of each row of `models`.
+
+    It is -1 for a model that the test rejects at every level, 0 included.
+    """
     check_test(test)
     if len(counts) == 1:
         return np.ones(len(models))
@@ -102,7 +105,7 @@ def p_values(counts: Floats, models: Floats, test: str) -> Floats:
     statistics = 2 * total * rel_entr(counts / total, models).sum(axis=1).clip(0)
     if test == "g":
         return chdtrc(len(counts) - 1, statistics)
-    return np.where(models[:, counts == 0].any(axis=1), 0, chdtrc(1, statistics))
+    return np.where(models[:, counts == 0].any(axis=1), -1, chdtrc(1, statistics))
 
 
 def candidate_radii(levels: Floats, n_rows: float, degrees: float = 1) -> Floats:

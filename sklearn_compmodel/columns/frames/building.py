@@ -1,9 +1,13 @@
-"""Write cells as arrays and frames, in the dtypes that a layout names."""
+"""Write cells as arrays and frames, in the dtypes that a layout names.
+
+Each library casts the distinct values and then repeats them. Values that a dtype cannot
+hold, such as a word in a column of numbers, keep a type of their own.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,249 +15,275 @@ from scipy import sparse
 
 from ..._optional import require
 from .cells import Cells, look_up
+from .conforming import as_objects, conformed, in_one_type, within_range
+from .dtypes import (
+    DType,
+    arrow_type,
+    numpy_dtype,
+    pandas_dtype,
+    polars_dtype,
+)
 from .labels import labels_of, object_array
-from .series import read_pandas
-from .table import TEXT_OBJECTS, InputTable, Layout
+from .layout import Layout
+from .series import is_pandas_extension
+from .table import InputTable
 
 Fills = dict[int, tuple[np.ndarray, Cells]]
 """For some columns, the rows to overwrite and their new cells."""
 
 # What pandas, polars and pyarrow make of a column that holds nothing but gaps.
 _BLANK_DTYPES = ("float64", "object", "Float64", "Null", "double", "null")
+_ANY = DType("object")
 
 
 def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) -> Any:
     """Return the table that has these columns."""
-    pairs = list(zip(columns, layout.dtypes, strict=True))
+    arrays = [
+        _BUILDERS[layout.kind](
+            cells._replace(values=within_range(cells.values, dtype)), dtype
+        )
+        for cells, dtype in zip(columns, layout.dtypes, strict=True)
+    ]
     if layout.kind == "pandas":
-        series = {j: _pandas_series(*pair) for j, pair in enumerate(pairs)}
         pandas = require("pandas", "pandas")
-        frame = pandas.DataFrame(series, copy=False)
+        frame = pandas.DataFrame(dict(enumerate(arrays)), copy=False)
         frame.columns = pandas.Index(list(layout.headers or names))
         return frame
     if layout.kind == "polars":
-        polars = require("polars", "polars")
-        return polars.DataFrame([_polars_series(*pair) for pair in pairs], schema=names)
+        return require("polars", "polars").DataFrame(arrays, schema=names)
     if layout.kind == "pyarrow":
-        arrays = [_arrow_array(*pair) for pair in pairs]
-        return require("pyarrow", "pyarrow").table(arrays, names=list(names))
+        pyarrow = require("pyarrow", "pyarrow")
+        fields = map(_arrow_field, names, arrays, layout.dtypes)
+        return pyarrow.table(arrays, schema=pyarrow.schema(fields))
     if layout.kind == "sparse":
-        parts = [sparse.csc_array(_numpy_column(*pair)[:, None]) for pair in pairs]
-        return sparse.hstack(parts, format="csr")
-    return np.stack([_numpy_column(*pair) for pair in pairs]).T
+        return sparse.hstack([sparse.csc_array(a[:, None]) for a in arrays], "csr")
+    return np.stack(arrays).T
 
 
 def fill_table(table: InputTable, fills: Fills, fitted: Layout | None) -> Any:
     """Return a copy of a table with some cells overwritten."""
     kind, dtypes, _ = table.layout()
-    blank = {
-        j: fitted.dtypes[j]
-        for j, (rows, _) in fills.items()
-        if fitted and fitted.kind == kind
-        if len(rows) == table.n_rows and dtypes[j] in _BLANK_DTYPES
-    }
-    if kind == "pandas":
-        frame = table.data.copy()
-        for j, (rows, cells) in fills.items():
-            if j in blank:
-                frame.isetitem(j, _pandas_series(cells, blank[j]).set_axis(frame.index))
-            else:
-                frame.isetitem(
-                    j, _fill_pandas(frame.iloc[:, j], dtypes[j], rows, cells)
-                )
-        return frame
+    if kind in ("numpy", "sparse"):
+        return _fill_array(table.data, fills, dtypes[0])
+    filled = {}
+    for j, (rows, cells) in fills.items():
+        dtype = dtypes[j]
+        if len(rows) == table.n_rows and dtype.name in _BLANK_DTYPES:
+            if fitted and fitted.kind == kind:
+                dtype = fitted.dtypes[j]
+            filled[j] = _BUILDERS[kind](cells, dtype)
+        elif _is_category(dtype):
+            filled[j] = _BUILDERS[kind](_overlaid(table.cells(j), rows, cells), dtype)
+        else:
+            # Each row's position in the column with its fills appended.
+            sources = np.arange(table.n_rows)
+            sources[rows] = table.n_rows + np.arange(len(rows))
+            added = _BUILDERS[kind](cells, dtype)
+            filled[j] = _JOINERS[kind](table.data, j, added, sources)
+    frame = table.data.copy() if kind == "pandas" else table.data
     if kind == "polars":
-        return table.data.with_columns(
-            _polars_series(cells, blank[j]).alias(table.names[j])
-            if j in blank
-            else _fill_polars(table.data.to_series(j), dtypes[j], rows, cells)
-            for j, (rows, cells) in fills.items()
-        )
-    if kind == "pyarrow":
-        frame = table.data
-        for j, (rows, cells) in fills.items():
-            if j in blank:
-                array = _arrow_array(cells, blank[j])
-            else:
-                array = _fill_arrow(frame.column(j), dtypes[j], rows, cells)
-            frame = frame.set_column(j, frame.column_names[j], array)
-        return frame
-    arrays = {j: _numpy_column(cells, dtypes[j]) for j, (_, cells) in fills.items()}
+        return frame.with_columns(filled[j].alias(table.names[j]) for j in filled)
+    for j, array in filled.items():
+        if kind == "pandas":
+            frame.isetitem(j, array.set_axis(frame.index))
+        else:
+            frame = frame.set_column(j, frame.field(j).with_type(array.type), array)
+    return frame
+
+
+def _is_category(dtype: DType | None) -> bool:
+    return dtype is not None and (
+        dtype.name == "category" or _is_category(dtype.values)
+    )
+
+
+def _overlaid(old: Cells, rows: np.ndarray, fills: Cells) -> Cells:
+    """Overwrite some rows of a categorical column. New levels go after its own."""
+    (values, ids), (new_values, new_ids) = old.factorised(), fills.factorised()
+    used, new_ids = np.unique(new_ids, return_inverse=True)
+    levels = {label: at for at, label in enumerate(labels_of(values))}
+    places = [levels.setdefault(v, len(levels)) for v in labels_of(new_values[used])]
+    ids = ids.astype(np.intp)
+    ids[rows] = np.take(places, new_ids)
+    return Cells(object_array(levels), ids)
+
+
+def _fill_array(data: Any, fills: Fills, dtype: DType) -> Any:
+    arrays = {j: _numpy_column(cells, dtype) for j, (_, cells) in fills.items()}
     wider = {array.dtype for array in arrays.values()}
-    filled = table.data.astype(np.result_type(table.data.dtype, *wider))
-    if kind == "sparse":
-        filled = filled.tocsc()
+    filled = data.astype(np.result_type(data.dtype, *wider))
+    filled = filled.tocsc() if sparse.issparse(data) else filled
     for j, array in arrays.items():
         filled[fills[j][0], j] = array
-    return filled.asformat(table.data.format) if kind == "sparse" else filled
+    return filled.asformat(data.format) if sparse.issparse(data) else filled
 
 
-def _numpy_column(cells: Cells, name: str) -> np.ndarray:
-    """Return cells in a NumPy dtype, or in a wider one where they do not fit it."""
+def _numpy_column(cells: Cells, described: DType) -> np.ndarray:
     values, ids = cells.factorised()
-    dtype = np.dtype(name)
+    values, dtype = conformed(values, described), numpy_dtype(described)
     has_gaps = bool((ids < 0).any())
     if dtype.kind in "US" and not has_gaps:
-        text = _objects(values).astype(dtype.kind)
+        text = as_objects(values).astype(dtype.kind)
         return text.astype(np.result_type(text, dtype))[ids]
     is_text = values.dtype == object and str in set(map(type, values))
     if dtype.kind in "USO" or is_text or (has_gaps and dtype.kind == "b"):
-        return look_up(_objects(values), ids, None)
-    if dtype.kind in "iu" and (has_gaps or (values % 1).any()):
+        return look_up(as_objects(values), ids, None)
+    if dtype.kind in "iu" and (has_gaps or not _are_held(values, dtype)):
         dtype = np.dtype(np.float64)
     if has_gaps:
-        return look_up(
-            values.astype(dtype), ids, np.nan if dtype.kind == "f" else "NaT"
-        )
+        gap = np.nan if dtype.kind == "f" else "NaT"
+        return look_up(values.astype(dtype), ids, gap)
     return values.astype(dtype)[ids]
 
 
-def _objects(values: np.ndarray) -> np.ndarray:
-    if values.dtype in (object, "M8[D]"):
-        return values.astype(object, copy=False)
-    return object_array(labels_of(values))
+def _are_held(numbers: np.ndarray, dtype: np.dtype) -> bool:
+    limits = np.iinfo(dtype)
+    is_inside = (limits.min <= numbers) & (numbers <= limits.max)
+    return bool(is_inside.all() and not (numbers % 1).any())
 
 
-def _distinct(values: np.ndarray, as_text: bool) -> Any:
-    """Return values in one type, as a frame's column needs them."""
-    if values.dtype != object and not as_text:
-        return values
-    labels = _objects(values).tolist()
-    types = set(map(type, labels))
-    if as_text or (str in types and len(types) > 1):
-        return list(map(str, labels))
-    return list(map(float, labels)) if float in types else labels
-
-
-def _pandas_series(cells: Cells, name: str) -> Any:
+def _pandas_series(cells: Cells, dtype: DType) -> Any:
     pandas = require("pandas", "pandas")
     values, ids = cells.factorised()
-    if name == "category":
-        if values.dtype != object or len(set(values)) < len(values):
-            return pandas.Series(_numpy_column(cells, "object"), dtype=name)
-        levels = pandas.Index(values.tolist(), tupleize_cols=False)
-        return pandas.Series(pandas.Categorical.from_codes(ids, levels, cells.ordered))
-    if name == TEXT_OBJECTS:
-        texts = object_array(_distinct(values, as_text=True))
-        return pandas.Series(look_up(texts, ids, None), dtype=object)
-    if name.endswith("[pyarrow]"):
-        array = _arrow_array(cells, name.removesuffix("[pyarrow]"))
+    inner = dtype.values
+    if dtype.name == "category":
+        # A version 1 file tells neither the dtype of the levels nor their order.
+        each = Cells(values, np.arange(len(values)))
+        levels = _pandas_series(each, inner) if inner else as_objects(values).tolist()
+        index = pandas.Index(
+            levels, dtype=levels.dtype if inner else None, tupleize_cols=False
+        )
+        places, index = index.factorize()
+        ordered = dtype.argument(0) if inner else cells.ordered
+        codes = look_up(places, ids, -1)
+        return pandas.Series(pandas.Categorical.from_codes(codes, index, ordered))
+    if dtype.name == "pyarrow" and inner:
+        array = _arrow_array(cells, inner)
         return pandas.Series(pandas.arrays.ArrowExtensionArray(array))
-    if sparse_of := re.fullmatch(r"Sparse\[([^,]+), (.+)\]", name):
-        dense = _numpy_column(cells, sparse_of[1])
-        is_zero = sparse_of[2] in ("0", "0.0") and dense.dtype.kind in "iuf"
-        fill = dense.dtype.type(0).item() if is_zero else None
+    if dtype.name == "sparse" and inner:
+        dense = _numpy_column(cells, inner)
+        fill = dtype.argument(0) if dense.dtype == numpy_dtype(inner) else None
         return pandas.Series(pandas.arrays.SparseArray(dense, fill_value=fill))
-    dtype = pandas.api.types.pandas_dtype(name)
-    if isinstance(dtype, np.dtype):
-        array = _numpy_column(cells, name)
-        return pandas.Series(array, dtype=array.dtype, copy=False)
-    if isinstance(dtype, pandas.DatetimeTZDtype):
-        moments = pandas.Series(_numpy_column(cells, f"M8[{dtype.unit}]"))
-        return moments.dt.tz_localize("UTC").dt.tz_convert(dtype.tz)
-    distinct = _distinct(values, isinstance(dtype, pandas.StringDtype))
+    native = pandas_dtype(dtype)
+    if isinstance(native, np.dtype | pandas.DatetimeTZDtype):
+        array = _numpy_column(cells, dtype)
+        series = pandas.Series(array, dtype=array.dtype, copy=False)
+        if array.dtype.kind == "M" and hasattr(native, "tz"):
+            return series.dt.tz_localize("UTC").dt.tz_convert(native.tz)
+        return series
+    distinct = in_one_type(conformed(values, dtype))
     try:
-        levels = pandas.array(distinct, dtype=dtype)
-    except (TypeError, ValueError):
+        levels = pandas.array(distinct, dtype=native)
+    except (TypeError, ValueError, OverflowError):
         levels = pandas.array(distinct)
     return pandas.Series(levels.take(ids, allow_fill=True))
 
 
-def _polars_series(cells: Cells, name: str) -> Any:
+def _polars_series(cells: Cells, dtype: DType) -> Any:
     polars = require("polars", "polars")
+    if dtype.name == "Object":
+        return polars.Series(_numpy_column(cells, _ANY), dtype=polars.Object)
     values, ids = cells.factorised()
-    base, arguments = name.partition("(")[0], re.findall(r"='?([^,')]+)", name)
-    is_text = base in ("String", "Categorical", "Enum")
-    if base == "Object":
-        return polars.Series(_numpy_column(cells, "object"), dtype=polars.Object)
-    levels = polars.Series(
-        _distinct(values, is_text),
-        dtype=polars.String if is_text else None,
-    )
-    dtype = getattr(polars, base)
-    if base == "Enum":
-        dtype = dtype(levels.unique(maintain_order=True))
-    elif base in ("Datetime", "Duration", "Decimal"):
-        dtype = dtype(*(int(a) if a.isdigit() else a for a in arguments if a != "None"))
-    fits = is_text or levels.dtype != polars.String
-    if fits and not (dtype.is_integer() and (levels.cast(float) % 1 != 0).any()):
-        levels = levels.cast(dtype)
+    distinct = in_one_type(conformed(values, dtype))
+    levels = polars.Series(distinct, dtype=polars.String if dtype.is_text else None)
+    if dtype.name == "category":
+        enum = polars.Enum(levels.unique(maintain_order=True))
+        levels = levels.cast(enum if dtype.argument(0) else polars.Categorical)
+    elif levels.dtype != polars.String and dtype.name != "Null":
+        native = polars_dtype(dtype)
+        if not (native.is_integer() and (levels.cast(float) % 1 != 0).any()):
+            with suppress(polars.exceptions.InvalidOperationError):
+                levels = levels.cast(native)
     return levels.extend_constant(None, 1).gather(np.where(ids < 0, len(levels), ids))
 
 
-def _arrow_array(cells: Cells, name: str) -> Any:
+def _arrow_array(cells: Cells, dtype: DType) -> Any:
     pyarrow = require("pyarrow", "pyarrow")
+    if dtype.name == "required" and dtype.values:
+        return _arrow_array(cells, dtype.values)
     values, ids = cells.factorised()
-    dictionary = re.fullmatch(
-        r"dictionary<values=(.+), indices=(\w+), ordered=(\d)>", name
-    )
-    name = dictionary[1] if dictionary else name
-    name = re.sub(r"(\w+)_view", r"large_\1", name)  # Views cannot be indexed.
-    is_text = name in ("string", "large_string")
-    levels = pyarrow.array(_distinct(values, is_text))
+    if dtype.name == "category" and dtype.values:
+        return _arrow_dictionary(conformed(values, dtype), ids, dtype)
+    distinct = in_one_type(conformed(values, dtype))
     try:
-        is_inexact = name in ("float", "halffloat") or name.startswith("decimal")
-        levels = levels.cast(_arrow_type(name), safe=not is_inexact)
-    except (ValueError, NotImplementedError):
-        pass  # The values do not fit that type, so they keep their own.
-    if dictionary:
-        indices = pyarrow.array(ids, mask=ids < 0).cast(dictionary[2])
-        return pyarrow.DictionaryArray.from_arrays(
-            indices, levels, ordered=dictionary[3] == "1"
-        )
-    return levels.take(pyarrow.array(ids, mask=ids < 0))
+        levels = _arrow_levels(distinct, arrow_type(dtype))
+    except (ValueError, TypeError, NotImplementedError):
+        levels = pyarrow.array(distinct)
+    return _arrow_take(levels, pyarrow.array(ids, mask=ids < 0))
 
 
-def _arrow_type(name: str) -> Any:
+def _arrow_levels(distinct: Any, kind: Any) -> Any:
     pyarrow = require("pyarrow", "pyarrow")
-    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", name):
-        return pyarrow.timestamp(*zoned.groups())
-    if decimal := re.fullmatch(r"(decimal\d+)\((\d+), (-?\d+)\)", name):
-        return getattr(pyarrow, decimal[1])(int(decimal[2]), int(decimal[3]))
-    return pyarrow.type_for_alias(name)
+    if is_pandas_extension(kind):
+        pandas = require("pandas", "pandas")
+        return pyarrow.array(pandas.array(distinct, kind.to_pandas_dtype()))
+    # Left to itself, pyarrow takes whole numbers for int64.
+    is_long = kind == pyarrow.uint64() and set(map(type, distinct)) == {int}
+    levels = pyarrow.array(distinct, kind if is_long else None)
+    is_rounded = pyarrow.types.is_floating(kind) or pyarrow.types.is_time(kind)
+    return levels.cast(getattr(kind, "storage_type", kind), not is_rounded).cast(kind)
 
 
-def _sources(n_rows: int, rows: np.ndarray) -> np.ndarray:
-    """Return each row's position in a column that has its fills appended."""
-    sources = np.arange(n_rows)
-    sources[rows] = n_rows + np.arange(len(rows))
-    return sources
+def _arrow_take(array: Any, indices: Any) -> Any:
+    """Take from an array of any type. Views cannot be indexed as they are."""
+    name = str(array.type)
+    if name in ("string_view", "binary_view"):
+        large = "large_" + name.removesuffix("_view")
+        return array.cast(large).take(indices).cast(array.type)
+    return array.take(indices)
 
 
-def _fill_pandas(series: Any, name: str, rows: np.ndarray, cells: Cells) -> Any:
-    pandas = require("pandas", "pandas")
-    if name == "category":
-        return _fill_categorical(series.array, rows, cells)
-    joined = pandas.concat([series, _pandas_series(cells, name)])
-    return joined.take(_sources(len(series), rows)).set_axis(series.index)
-
-
-def _fill_categorical(array: Any, rows: np.ndarray, cells: Cells) -> Any:
-    values, ids = cells.factorised()
-    used, ids = np.unique(ids, return_inverse=True)
-    labels = labels_of(values[used])
-    levels = labels_of(read_pandas(array).values)
-    if new := [label for label in dict.fromkeys(labels) if label not in levels]:
-        array, levels = array.add_categories(new), levels + new
-    codes = array.codes.copy()
-    codes[rows] = np.array([levels.index(label) for label in labels])[ids]
-    return type(array).from_codes(codes, dtype=array.dtype)
-
-
-def _fill_polars(series: Any, name: str, rows: np.ndarray, cells: Cells) -> Any:
-    polars = require("polars", "polars")
-    fills = _polars_series(cells, "String" if name == "Enum" else name)
-    if name == "Enum":
-        levels = polars.concat([series.dtype.categories, fills])
-        dtype = polars.Enum(levels.unique(maintain_order=True))
-        series, fills = series.cast(polars.String).cast(dtype), fills.cast(dtype)
-    parts = [part.alias(series.name).to_frame() for part in (series, fills)]
-    joined = polars.concat(parts, how="vertical_relaxed").to_series()
-    return joined.gather(_sources(len(series), rows))
-
-
-def _fill_arrow(array: Any, name: str, rows: np.ndarray, cells: Cells) -> Any:
+def _arrow_dictionary(values: np.ndarray, ids: np.ndarray, dtype: DType) -> Any:
+    """Return a dictionary array, in chunks if its indices cannot number all values."""
     pyarrow = require("pyarrow", "pyarrow")
-    fills = _arrow_array(cells, name)
-    joined = pyarrow.chunked_array([*array.cast(fills.type).chunks, fills])
-    return joined.take(_sources(len(array), rows))
+    assert dtype.values is not None
+    places: dict[Any, int] = {}
+    merged = [places.setdefault(label, len(places)) for label in values.tolist()]
+    firsts = np.unique(np.array(merged, np.intp), return_index=True)[1]
+    levels = _arrow_array(Cells(values, firsts), dtype.values)
+    ids = look_up(np.array(merged, np.intp), ids, -1)
+    ordered, index_type = dtype.arguments
+
+    def chunk(ids: np.ndarray, levels: Any) -> Any:
+        indices = pyarrow.array(ids, mask=ids < 0).cast(index_type)
+        return pyarrow.DictionaryArray.from_arrays(indices, levels, ordered=ordered)
+
+    room = np.iinfo(index_type).max
+    if len(levels) <= room + 1:
+        return chunk(ids, levels)
+    chunks = []
+    for part in np.array_split(ids, len(ids) // room + 1):
+        used = np.unique(part[part >= 0])
+        own = np.where(part < 0, -1, used.searchsorted(part))
+        chunks.append(chunk(own, _arrow_take(levels, used)))
+    return pyarrow.chunked_array(chunks)
+
+
+def _arrow_field(name: str, array: Any, dtype: DType) -> Any:
+    nullable = dtype.name != "required" or array.null_count > 0
+    return require("pyarrow", "pyarrow").field(name, array.type, nullable)
+
+
+def _join_pandas(frame: Any, j: int, added: Any, sources: np.ndarray) -> Any:
+    return require("pandas", "pandas").concat([frame.iloc[:, j], added]).take(sources)
+
+
+def _join_polars(frame: Any, j: int, added: Any, sources: np.ndarray) -> Any:
+    parts = [part.alias("").to_frame() for part in (frame.to_series(j), added)]
+    joined = require("polars", "polars").concat(parts, how="vertical_relaxed")
+    return joined.to_series().gather(sources)
+
+
+def _join_arrow(frame: Any, j: int, added: Any, sources: np.ndarray) -> Any:
+    chunks = [*frame.column(j).cast(added.type).chunks, added]
+    return _arrow_take(require("pyarrow", "pyarrow").chunked_array(chunks), sources)
+
+
+_BUILDERS: dict[str, Callable[[Cells, DType], Any]] = {
+    "numpy": _numpy_column,
+    "sparse": _numpy_column,
+    "pandas": _pandas_series,
+    "polars": _polars_series,
+    "pyarrow": _arrow_array,
+}
+_JOINERS = {"pandas": _join_pandas, "polars": _join_polars, "pyarrow": _join_arrow}

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .labels import EXACT_FLOATS, object_array, plain_label
+from .labels import EXACT_FLOATS, in_microseconds, object_array, plain_label
 
 _SHORT_RANGE = 1024
 _NUMBER_TYPES = {int, float, np.int64, np.float64, type(None)}
@@ -59,6 +59,8 @@ def read_array(array: np.ndarray) -> Cells:
         return Cells(object_array((False, True)), array.astype(np.int8))
     if kind == "f" and np.isinf(array).any():
         raise _infinity()
+    if array.dtype == "M8[ns]":
+        return Cells(in_microseconds(array))
     if kind in "iufmM":
         return Cells(array)
     return read_objects(array.tolist())
@@ -84,7 +86,7 @@ def read_factorised(distinct: np.ndarray, ids: np.ndarray, cells: Any = None) ->
         return Cells(distinct, ids)
     if kind != "O":
         values, places = read_array(distinct).factorised()
-        if kind in "fmM" and len(values) == len(distinct):
+        if values.dtype == distinct.dtype and len(values) == len(distinct):
             return Cells(distinct, ids)
         return Cells(values, look_up(places, ids, -1))
     labels = [plain_label(value) for value in distinct]

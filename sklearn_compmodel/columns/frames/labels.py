@@ -17,7 +17,8 @@ from narwhals.dependencies import get_pandas
 EXACT_FLOATS = 2**53
 """Integers below this size survive a trip through float64."""
 
-NUMERAL = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?\s*", re.ASCII)
+# Each digit can match in one way only, so a long run of them takes linear time.
+NUMERAL = re.compile(r"\s*[-+]?(\d++(\.\d*+)?|\.\d++)([eE][-+]?\d{1,3})?\s*", re.ASCII)
 
 
 class Special(Enum):
@@ -44,7 +45,7 @@ def plain_label(value: Any) -> Any:
     if type(value) in (str, int, bool):
         return value
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return value.astype(f"{value.dtype.char}8[us]").item()
+        return in_microseconds(np.asarray(value)).item()
     if isinstance(value, np.generic):
         value = value.item()
     pandas = get_pandas()
@@ -63,6 +64,16 @@ def plain_label(value: Any) -> Any:
     return value
 
 
+def in_microseconds(times: np.ndarray) -> np.ndarray:
+    """Return moments or durations in the finest unit that Python's own have."""
+    unit = f"{times.dtype.char}8[us]"
+    if np.datetime_data(times.dtype)[0] != "ns":
+        return times.astype(unit, copy=False)
+    # NumPy's own cast overflows at the earliest moments.
+    counts = times.view(np.int64)
+    return np.where(np.isnat(times), counts, counts // 1000).view(unit)
+
+
 def is_number(value: object) -> bool:
     """Tell numbers from all else, booleans included."""
     return isinstance(value, int | float | Decimal | Real) and type(value) is not bool
@@ -73,7 +84,7 @@ def parse_number(text: str) -> int | float | None:
     if not NUMERAL.fullmatch(text) or not math.isfinite(number := float(text)):
         return None
     if abs(number) >= EXACT_FLOATS and text.strip().lstrip("+-").isdigit():
-        return int(text)
+        return int(Decimal(text))  # Unlike `int`, it takes any number of zeros.
     return number
 
 

@@ -27,9 +27,7 @@ def read_pandas(array: Any) -> Cells:
     if isinstance(array, pandas.Categorical):
         levels = array.categories.array
         if isinstance(levels, pandas.arrays.ArrowExtensionArray):
-            levels = (
-                levels.__arrow_array__().to_numpy()
-            )  # Far quicker than pandas' own.
+            levels = _arrow_values(levels.__arrow_array__())  # Far quicker than pandas.
         return _declared(np.asarray(levels), array.codes, array.ordered)
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
         array = array.tz_convert(None)
@@ -78,25 +76,44 @@ def read_polars(series: Any, physical: Callable[[], Any] | None = None) -> Cells
 
 def read_arrow(array: Any) -> Cells:
     """Read a pyarrow array, chunked or not."""
-    pyarrow = get_pyarrow()
+    pyarrow, kind = get_pyarrow(), array.type
     if not len(array):
         return read_objects([])
-    if pyarrow.types.is_nested(array.type) or pyarrow.types.is_null(array.type):
+    if is_pandas_extension(kind):
+        return read_pandas(array.to_pandas().array)
+    if isinstance(kind, pyarrow.BaseExtensionType):
+        return read_arrow(array.cast(kind.storage_type))
+    types = pyarrow.types
+    if types.is_nested(kind) or types.is_null(kind) or types.is_run_end_encoded(kind):
         return read_objects(array.to_pylist())
-    if pyarrow.types.is_floating(array.type):
+    if pyarrow.types.is_floating(kind):
         return read_array(array.to_numpy(zero_copy_only=False))
-    if not pyarrow.types.is_dictionary(array.type):
+    if not pyarrow.types.is_dictionary(kind):
         array = array.dictionary_encode()
+    is_ordered = array.type.ordered
     if isinstance(array, pyarrow.ChunkedArray):
-        array = array.combine_chunks()
+        # Chunks may have dictionaries of their own, which together outgrow the indices.
+        wide = pyarrow.dictionary(pyarrow.int32(), array.type.value_type)
+        array = (array.cast(wide) if array.num_chunks > 1 else array).combine_chunks()
     indices = array.indices
     if indices.null_count or pyarrow.types.is_unsigned_integer(indices.type):
         indices = indices.cast(pyarrow.int32()).fill_null(-1)
-    levels = array.dictionary.to_numpy(zero_copy_only=False)
+    levels = _arrow_values(array.dictionary)
     # An unordered dictionary lists values as they came, which declares nothing.
-    if array.type.ordered:
+    if is_ordered:
         return _declared(levels, indices.to_numpy(), ordered=True)
     return read_factorised(levels, indices.to_numpy())
+
+
+def is_pandas_extension(kind: Any) -> bool:
+    """Tell the Arrow types in which pandas stores its periods and intervals."""
+    return getattr(kind, "extension_name", "").startswith("pandas.")
+
+
+def _arrow_values(array: Any) -> np.ndarray:
+    if is_pandas_extension(array.type):
+        return np.asarray(array.to_pandas())
+    return array.to_numpy(zero_copy_only=False)
 
 
 def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:

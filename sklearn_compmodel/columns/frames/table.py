@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from narwhals import dependencies as libraries
@@ -14,35 +14,26 @@ from scipy import sparse
 
 from ..settings import MAX_COLUMNS
 from .cells import Cells, read_array
+from .dtypes import (
+    DType,
+    describe_arrow,
+    describe_moments,
+    describe_numpy,
+    describe_objects,
+    describe_pandas,
+    describe_polars,
+)
 from .labels import EXACT_FLOATS
+from .layout import Layout
 from .series import read_arrow, read_pandas, read_polars
-
-TEXT_OBJECTS = "object[str]"
-KINDS = ("numpy", "sparse", "pandas", "polars", "pyarrow")
 
 _BLOCK_CELLS = 2**22
 
 
-class Layout(NamedTuple):
-    """What it takes to build a table like the one that was fitted.
-
-    Attributes
-    ----------
-    kind : {"numpy", "sparse", "pandas", "polars", "pyarrow"}
-        The table's library.
-    dtypes : tuple of str
-        The name of each column's dtype.
-    headers : tuple or None
-        The column labels of a pandas frame, where they are not text.
-    """
-
-    kind: str
-    dtypes: tuple[str, ...]
-    headers: tuple[Hashable, ...] | None = None
-
-
 class InputTable(ABC):
     """A lazy view of the columns of ``data``."""
+
+    kind: str
 
     def __init__(self, data: Any) -> None:
         self.data = data
@@ -52,14 +43,15 @@ class InputTable(ABC):
     @cached_property
     def names(self) -> tuple[str, ...]:
         """The columns' names; ``x0, x1, ...`` unless all of them are text."""
-        headers = self._headers()
+        headers = self.headers
         if headers and all(isinstance(header, str) for header in headers):
             return tuple(map(str, headers))
         return tuple(f"x{j}" for j in range(self.n_columns))
 
-    def header(self, j: int) -> Any:
-        """Return the label that a frame gives one of its columns."""
-        return self._headers()[j]
+    @cached_property
+    def headers(self) -> tuple[Hashable, ...]:
+        """The labels that a frame gives its columns. An array has none."""
+        return tuple(self._headers())
 
     def rows(self, start: int, stop: int) -> InputTable:
         """Return a view of consecutive rows."""
@@ -81,8 +73,13 @@ class InputTable(ABC):
         """Read one column."""
 
     @abstractmethod
+    def dtype(self, j: int) -> DType:
+        """Describe the dtype of one column."""
+
     def layout(self) -> Layout:
         """Return the kind of table and its dtypes."""
+        headers = None if self.headers in ((), self.names) else self.headers
+        return Layout(self.kind, tuple(map(self.dtype, range(self.n_columns))), headers)
 
     def _headers(self) -> list[Any]:
         return []
@@ -92,6 +89,8 @@ class InputTable(ABC):
 
 
 class _ArrayTable(InputTable):
+    kind = "numpy"
+
     def blocks(self) -> Iterator[tuple[int, InputTable]]:
         for columns in _column_slices(self):
             yield columns.start, _ArrayTable(self.data[:, columns])
@@ -104,13 +103,15 @@ class _ArrayTable(InputTable):
     def cells(self, j: int) -> Cells:
         return read_array(self.data[:, j])
 
-    def layout(self) -> Layout:
-        dtype = self.data.dtype
-        name = "object" if dtype.kind == "T" else str(dtype)
-        return Layout("numpy", (name,) * self.n_columns)
+    def dtype(self, j: int) -> DType:
+        if self.data.dtype == object:
+            return DType("object", (), describe_moments(self.data[:, j]))
+        return describe_numpy(self.data.dtype)
 
 
 class _SparseTable(InputTable):
+    kind = "sparse"
+
     @cached_property
     def _by_column(self) -> Any:
         return self.data.tocsc()
@@ -126,14 +127,16 @@ class _SparseTable(InputTable):
     def cells(self, j: int) -> Cells:
         return read_array(self._by_column[:, j : j + 1].toarray().ravel())
 
-    def layout(self) -> Layout:
-        return Layout("sparse", (str(self.data.dtype),) * self.n_columns)
+    def dtype(self, j: int) -> DType:
+        return describe_numpy(self.data.dtype)
 
     def _slice(self, start: int, stop: int) -> Any:
         return self._by_row[start:stop]
 
 
 class _PandasTable(InputTable):
+    kind = "pandas"
+
     @cached_property
     def _dtypes(self) -> list[Any]:
         return self.data.dtypes.tolist()
@@ -154,14 +157,10 @@ class _PandasTable(InputTable):
     def cells(self, j: int) -> Cells:
         return read_pandas(self._arrays[j])
 
-    def layout(self) -> Layout:
-        names = {dtype: str(dtype) for dtype in self._dtypes if dtype.kind != "O"}
-        dtypes = tuple(
-            _object_dtype_name(array) if dtype.kind == "O" else names[dtype]
-            for dtype, array in zip(self._dtypes, self._arrays, strict=True)
-        )
-        headers = tuple(self._headers())
-        return Layout("pandas", dtypes, None if headers == self.names else headers)
+    def dtype(self, j: int) -> DType:
+        if self._dtypes[j] == np.dtype(object):
+            return describe_objects(np.asarray(self._arrays[j]))
+        return describe_pandas(self._dtypes[j])
 
     def _headers(self) -> list[Any]:
         return self.data.columns.tolist()
@@ -170,14 +169,9 @@ class _PandasTable(InputTable):
         return self.data.iloc[start:stop]
 
 
-def _object_dtype_name(array: Any) -> str:
-    """Tell objects that are all text from others, so that they come back as text."""
-    infer_dtype = libraries.get_pandas().api.types.infer_dtype
-    is_text = array.dtype.name == "object" and infer_dtype(array.to_numpy()) == "string"
-    return TEXT_OBJECTS if is_text else array.dtype.name
-
-
 class _PolarsTable(InputTable):
+    kind = "polars"
+
     @cached_property
     def _physical(self) -> list[Any]:
         # One query for all columns costs little more than one for each.
@@ -201,28 +195,23 @@ class _PolarsTable(InputTable):
     def cells(self, j: int) -> Cells:
         return read_polars(self.data.to_series(j), lambda: self._physical[j])
 
-    def layout(self) -> Layout:
-        polars = libraries.get_polars()
-        return Layout(
-            "polars",
-            tuple(
-                str(dtype.base_type())
-                if dtype in (polars.Enum, polars.Categorical)
-                else str(dtype)
-                for dtype in self.data.dtypes
-            ),
-        )
+    def dtype(self, j: int) -> DType:
+        return describe_polars(self.data.to_series(j).dtype)
 
     def _headers(self) -> list[Any]:
         return self.data.columns
 
 
 class _ArrowTable(InputTable):
+    kind = "pyarrow"
+
     def cells(self, j: int) -> Cells:
         return read_arrow(self.data.column(j))
 
-    def layout(self) -> Layout:
-        return Layout("pyarrow", tuple(map(str, self.data.schema.types)))
+    def dtype(self, j: int) -> DType:
+        field = self.data.field(j)
+        dtype = describe_arrow(field.type)
+        return dtype if field.nullable else DType("required", (), dtype)
 
     def _headers(self) -> list[Any]:
         return self.data.column_names
@@ -271,19 +260,21 @@ def is_dask(data: Any) -> bool:
 
 
 def as_array(data: Any) -> np.ndarray:
-    """Return an array of the cells; a list that mixes types keeps them."""
+    """Return an array of the cells; a list that mixes types keeps them.
+
+    Text stays objects: an array of fixed width would pad each cell to the longest.
+    """
     if isinstance(data, np.ma.MaskedArray):
         return data
     if not isinstance(data, list | tuple):
         return np.asarray(data)
     cells = np.array(data, dtype=object)
     types = set(map(type, cells.flat))
-    if len(types) == 1 and issubclass(types.pop(), bool | str | np.generic):
+    native = (bool, np.bool_, np.number, np.datetime64)
+    if len(types) == 1 and all(issubclass(t, native) for t in types):
         return np.array(data)
     numeric = (int, float, np.integer, np.floating)
-    if all(
-        issubclass(t, numeric) and t is not bool for t in set(map(type, cells.flat))
-    ):
+    if all(issubclass(t, numeric) and t is not bool for t in types):
         array = np.array(data)
         if array.dtype.kind != "f" or not (np.abs(array) >= EXACT_FLOATS).any():
             return array
@@ -295,7 +286,7 @@ def _check_shape(shape: tuple[int, ...], allow_empty: bool) -> None:
         raise ValueError(
             f"Expected a 2D table with rows of equal length, but X has shape {shape}. "
             "Reshape your data: X.reshape(-1, 1) for one column, "
-            "X.reshape(1, -1) for one row. Put dicts and records in a data frame."
+            "X.reshape(1, -1) for one row. To fit dicts, put them in a data frame."
         )
     if shape[0] == 0 and not allow_empty:
         raise ValueError(

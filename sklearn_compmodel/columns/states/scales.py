@@ -20,6 +20,7 @@ from ..frames.labels import (
     parse_date,
     parse_number,
 )
+from .bins import measure
 from .cutting import FEW_VALUES
 from .tally import Tally
 
@@ -49,7 +50,8 @@ def split_scale(tally: Tally, fits: bool) -> tuple[Tally | None, Tally]:
     if not len(values):
         return None, tally
     if values.dtype != object:
-        return tally.take(np.argsort(values, kind="stable")), tally.take(slice(0))
+        in_order = tally.take(np.argsort(values, kind="stable"))
+        return _told_apart(in_order), tally.take(slice(0))
     allowed = int(_MAX_WORD_SHARE * len(values))
     if set(map(type, values)) == {str} and _stays_text(values, allowed, fits):
         return None, tally
@@ -66,8 +68,20 @@ def split_scale(tally: Tally, fits: bool) -> tuple[Tally | None, Tally]:
             points = np.array(chosen, dtype) if dtype else number_array(chosen)
             distinct, ids = np.unique(points, return_inverse=True)
             weights = np.bincount(ids, tally.weights[on_scale])
-            return Tally(distinct, weights, weights), tally.take(~on_scale)
+            return _told_apart(Tally(distinct, weights, weights)), tally.take(~on_scale)
     return None, tally
+
+
+def _told_apart(tally: Tally) -> Tally:
+    """Merge sorted times that are one point on the number line, as in the year 9000."""
+    if tally.values.dtype.kind not in "mM":
+        return tally
+    firsts = np.flatnonzero(np.diff(measure(tally.values), prepend=-np.inf))
+    return tally._replace(
+        values=tally.values[firsts],
+        weights=np.add.reduceat(tally.weights, firsts),
+        rows=np.add.reduceat(tally.rows, firsts),
+    )
 
 
 def _read(text: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
+from sklearn.base import BaseEstimator
 from sklearn.utils import gen_batches
 
 from ... import columns
@@ -44,7 +45,7 @@ class RawRecords(NamedTuple):
     n_values: dict[int, NDArray[np.intp]]
 
 
-def read_records(estimator: Any, X: Any, sample_weight: Any) -> RawRecords:
+def read_records(estimator: BaseEstimator, X: Any, sample_weight: Any) -> RawRecords:
     """Find the distinct raw records of X, which no choice of states can change.
 
     Records are told apart by 64 bits, so memory does not grow with the columns.

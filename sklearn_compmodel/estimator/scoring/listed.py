@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from ...columns import read_weights
 from ...domain import Domain
@@ -22,7 +23,7 @@ MAX_LISTED_CELLS = 2**20
 
 
 def listed_class_score(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, profile: Aggression
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, profile: Aggression
 ) -> float:
     """Return the worst geometric mean probability of the class, over all records."""
     state = fitted_state(estimator)
@@ -36,7 +37,7 @@ def listed_class_score(
 
 
 def listed_density_score(
-    estimator: Any, X: Any, sample_weight: Any, profile: Aggression
+    estimator: BaseEstimator, X: Any, sample_weight: Any, profile: Aggression
 ) -> float:
     """Return the score per column, over all combinations of states and raw values."""
     state = fitted_state(estimator)
@@ -58,7 +59,7 @@ def listed_density_score(
     return profile.score(divergences / len(domain))
 
 
-def _encode(estimator: Any, X: Any, y: Any = None) -> NDArray[Any]:
+def _encode(estimator: BaseEstimator, X: Any, y: Any = None) -> NDArray[Any]:
     return map_blocks(estimator, X, lambda _, codes: codes, y)
 
 

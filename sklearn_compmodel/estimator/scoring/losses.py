@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from ... import columns
+from ...columns.frames.table import as_array
 from ...domain import GAP, UNSEEN
 from ...underfit.inputs import Floats
 from ...underfit.summary import Losses
@@ -45,20 +47,26 @@ def class_losses(state: FittedState, codes: NDArray[Any]) -> Floats:
     return np.where(target == UNSEEN, state.novelty_cost, -logs)
 
 
-def foreign_class_losses(classifier: Any, X: Any, y: Any) -> Floats:
+def foreign_class_losses(classifier: BaseEstimator, X: Any, y: Any) -> Floats:
     """Return the same for any classifier, clipped as scikit-learn's log loss is."""
     probabilities = np.asarray(classifier.predict_proba(X))
-    labels = column_or_1d(y)
+    labels = column_or_1d(as_array(y) if isinstance(y, list | tuple) else y)
     if len(labels) != len(probabilities):
         raise ValueError(f"X has {len(probabilities)} rows, but y has {len(labels)}.")
     unique_labels(labels, classifier.classes_)  # refuses gaps, and text for numbers
     is_true = labels[:, None] == classifier.classes_
     chosen = probabilities.sum(axis=1, where=is_true, dtype=np.float64)
-    return -np.log(chosen.clip(np.finfo(np.float64).eps, 1))
+    # The floor is that of the probabilities' own precision.
+    floor = np.finfo(np.result_type(probabilities, 0.0)).eps
+    return -np.log(chosen.clip(floor, 1))
 
 
 def summarise_rows(
-    estimator: Any, X: Any, function: BlockFunction, y: Any, sample_weight: Any
+    estimator: BaseEstimator,
+    X: Any,
+    function: BlockFunction,
+    y: Any,
+    sample_weight: Any,
 ) -> Losses:
     """Return the summary of the loss that `function` gives each row, block by block."""
     state, table = fitted_state(estimator), checked_table(estimator, X)

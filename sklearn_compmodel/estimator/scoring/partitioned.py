@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 
 from ... import columns
 from ...columns.encoding import columns_of
@@ -50,7 +51,11 @@ class _RawRows(NamedTuple):
 
 
 def summarise_values(
-    estimator: Any, X: Any, function: BlockFunction, y: Any, sample_weight: Any
+    estimator: BaseEstimator,
+    X: Any,
+    function: BlockFunction,
+    y: Any,
+    sample_weight: Any,
 ) -> Losses:
     """Return the summary of a number that `function` gives each row."""
     state, batches = checked_batches(estimator, X, y, sample_weight)
@@ -58,7 +63,7 @@ def summarise_values(
     return _of_some_rows(batches.map(_losses, state, function, memory).total(_merge))
 
 
-def summarise_records(estimator: Any, X: Any, sample_weight: Any) -> Events:
+def summarise_records(estimator: BaseEstimator, X: Any, sample_weight: Any) -> Events:
     """Return the summary of the distinct raw records of X, each met on one worker."""
     state, batches = checked_batches(estimator, X, None, sample_weight)
     domain = state.model.domain

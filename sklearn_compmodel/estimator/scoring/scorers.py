@@ -16,7 +16,7 @@ class Scorer(BaseEstimator):
     __metadata_request__score = {"estimator": UNUSED, "sample_weight": True}  # noqa: RUF012
 
     def score(
-        self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None
+        self, estimator: BaseEstimator, X: Any, y: Any = None, sample_weight: Any = None
     ) -> Any:
         """Score a fitted estimator, or the last step of a pipeline or search."""
         if isinstance(estimator, Pipeline):
@@ -30,7 +30,9 @@ class Scorer(BaseEstimator):
 
     __call__ = score
 
-    def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> Any:
+    def _measure(
+        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
+    ) -> Any:
         raise NotImplementedError
 
     def _accept_sample_weight(self) -> bool:
@@ -45,7 +47,9 @@ class UnderfitScorer(Scorer):
         self.aggression = aggression
         self.test = test
 
-    def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    def _measure(
+        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
+    ) -> float:
         return score_estimator(
             estimator, X, y, sample_weight, aggression=self.aggression, test=self.test
         )
@@ -66,7 +70,9 @@ class LogLikelihoodScorer(Scorer):
     -0.6931
     """
 
-    def _measure(self, estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    def _measure(
+        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
+    ) -> float:
         return mean_log_likelihood(estimator, X, y, sample_weight)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ...columns import is_dask, read_weights
@@ -24,7 +25,7 @@ from .losses import (
 
 
 def score_estimator(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any = None,
     sample_weight: Any = None,
@@ -59,7 +60,9 @@ def score_estimator(
     return density_score(events, estimator.n_features_in_, profile)
 
 
-def mean_log_likelihood(estimator: Any, X: Any, y: Any, sample_weight: Any) -> float:
+def mean_log_likelihood(
+    estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
+) -> float:
     """Return the mean of log P(y | x), or for a density model of log P(x)."""
     y = None if _is_density(estimator, y) else y
     losses = _losses(estimator, X, y, sample_weight)
@@ -86,11 +89,11 @@ def check_test(test: str) -> None:
         )
 
 
-def _is_ours(estimator: Any) -> bool:
+def _is_ours(estimator: BaseEstimator) -> bool:
     return isinstance(getattr(estimator, "_state", None), FittedState)
 
 
-def _is_density(estimator: Any, y: Any) -> bool:
+def _is_density(estimator: BaseEstimator, y: Any) -> bool:
     """Tell a density model from a classifier, and refuse what cannot be scored."""
     check_is_fitted(estimator)
     if _is_ours(estimator) and not fitted_state(estimator).supervised:
@@ -105,7 +108,7 @@ def _is_density(estimator: Any, y: Any) -> bool:
     return False
 
 
-def _losses(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Losses:
+def _losses(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> Losses:
     """Summarise the rows' -log P(y | x), or without y their -log P(x)."""
     if not _is_ours(estimator):
         losses = foreign_class_losses(estimator, X, y)
