@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...factors import NO_CONTRAST, Contrasts, Design, Inputs
+from ...factors import Contrasts, Inputs
 from ...rows.sample import Sample
 from ..settings import Settings
 from .likelihood import Children, Matrix
@@ -33,7 +33,7 @@ _PASSES = 6
 _OWN_UPDATES = 3
 _REPEATS = 2
 _THRESHOLDS = 3 * 0.68 ** np.arange(8)
-_PATIENCE = 2
+_PATIENCE = 4
 _BATCH = 48
 _PARENTS = 48
 _OUTPUTS = 4
@@ -90,8 +90,7 @@ class _Learner:
         self.target = target = len(contrasts.sizes) - 1
         self.states = evidence.codes[:, target].astype(np.intp)
         n_states = contrasts.sizes[target]
-        counts = np.bincount(self.states, evidence.weights, n_states) + 0.4
-        self.root = np.log(counts / counts.sum()).astype(np.float32)
+        self.root = evidence.root
         self.is_ordered = bool(contrasts.n_ordered[target])
         if self.is_ordered:
             n_outputs = min(_OUTPUTS, contrasts.n_waves[target])
@@ -183,7 +182,8 @@ class _Learner:
         worth *= (fit.own < 0) | features.can_grow(fit.products)
         n_parents = int(_PARENTS * size) + 4
         drawn = [
-            features.parents(fit.products, w, factors, n_parents, self.rng) for w in worth
+            features.parents(fit.products, w, factors, n_parents, self.rng)
+            for w in worth
         ]
         values = features.values(np.vstack([alone(factors), *(p for p, _ in drawn)]))
         ends = np.cumsum([len(factors)] + [len(parents) for parents, _ in drawn])
@@ -195,7 +195,9 @@ class _Learner:
         places = {p: at for at, p in enumerate(map(tuple, fit.products.tolist()))}
         room = n_folds * (int(_BATCH * size) + 1)
         variances = np.pad(fit.variances, [(0, 0), (0, room)])
-        for fold, ((parents, outputs), stem) in enumerate(zip(drawn, stems, strict=True)):
+        for fold, ((parents, outputs), stem) in enumerate(
+            zip(drawn, stems, strict=True)
+        ):
             rows = fold * n_outputs + outputs
             slopes = (stem * residuals[rows]) @ multipliers.T
             curvature = (np.square(stem) * doubts[rows]) @ squares.T
@@ -233,7 +235,9 @@ class _Learner:
     def search(self) -> tuple[_Fit, float]:
         """Return the folds' fit in their best round, and its temperature."""
         features, weights = self.features, self.evidence.weights
-        n_folds, n_parts = (_FOLDS, _FOLDS) if len(weights) < _FOLD_ROWS else (1, _PARTS)
+        n_folds, n_parts = (
+            (_FOLDS, _FOLDS) if len(weights) < _FOLD_ROWS else (1, _PARTS)
+        )
         held = self.evidence.held_out(n_parts, self.rng)[:n_folds]
         children = self.children(weights - held)
         n_own = len(features.own)
@@ -247,8 +251,7 @@ class _Learner:
         for _ in range(_OWN_UPDATES):
             fit = self.own_variances(*self.solve(fit, solver, _PASSES))
         least, temperature = self.held_loss(solver, held)
-        best, waited = (fit, temperature), 0
-        self.trace = [least]
+        best = fit, temperature
         for threshold in _THRESHOLDS:
             fit, solver = self.solver(self.grown(fit, solver, threshold), children)
             for _ in range(_REPEATS):
@@ -256,12 +259,10 @@ class _Learner:
                 fit = self.sparse_variances(fitted, solver, threshold)
             fit = self.own_variances(fit, determined)
             loss, temperature = self.held_loss(solver, held)
-            self.trace.append(loss)
-            waited += 1
             if loss < least:
-                least, waited = loss, 0
+                least = loss
                 best = self.pruned(fitted, solver, _FINAL_PRUNE), temperature
-            elif waited >= _PATIENCE and threshold < 2:
+            elif loss > least + _PATIENCE:
                 break
         return best
 
@@ -278,8 +279,6 @@ class _Learner:
             fit, determined = self.solve(fit, solver, _PASSES)
         coefficients = temperature * solver.coefficients.T
         self.fill_rare_states(fit, coefficients, solver.means, determined[0].T)
-        global INFO
-        INFO = np.round(np.array(self.trace) / len(self.states), 3), temperature
         return Solution(
             self.target,
             1.0,
@@ -303,11 +302,13 @@ class _Learner:
         states = self.contrasts.ranges(fit.products[:, 0].clip(0))[0]
         is_rare = (fit.own > 0) & (states >= self.contrasts.n_ordered[variables[:, 0]])
         is_rare &= means < min(_RARE / self.evidence.weights.sum(), 0.02)
-        coefficients[is_rare] += effects[variables[is_rare, 0]] * (1 - determined[is_rare])
+        coefficients[is_rare] += effects[variables[is_rare, 0]] * (
+            1 - determined[is_rare]
+        )
 
 
 def fit_target(
-    sample: Sample, contrasts: Contrasts, settings: Settings
+    sample: Sample, contrasts: Contrasts, root: Matrix, settings: Settings
 ) -> Solution | None:
     """Learn the terms of the last variable, whose table is its own marginal.
 
@@ -316,7 +317,7 @@ def fit_target(
     target = len(contrasts.sizes) - 1
     width = max(int(contrasts.sizes[target]), 4 * target)
     sample = sample.first(min(_MOST_RECORDS, _MOST_CELLS // width))
-    evidence = weigh(sample, by_class=not contrasts.n_ordered[target])
+    evidence = weigh(sample, root, by_class=not contrasts.n_ordered[target])
     learner = _Learner(evidence, contrasts, settings)
     if np.ptp(learner.states) == 0 or not learner.features.counts:
         return None

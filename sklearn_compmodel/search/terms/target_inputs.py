@@ -146,7 +146,9 @@ class Features:
         up_to = self._contrasts.up_to(variables, cuts)
         numbers = np.unique(np.concatenate([self._steady, above, up_to], axis=None))
         chances = interest[self._contrasts.variables(numbers)]
-        keys = rng.exponential(size=len(numbers)) / (chances + chances.mean() / 4 + 1e-9)
+        keys = rng.exponential(size=len(numbers)) / (
+            chances + chances.mean() / 4 + 1e-9
+        )
         return np.sort(numbers[keys.argsort()[:_MOST_FACTORS]])
 
     def can_grow(self, products: Products) -> NDArray[np.bool_]:
@@ -155,12 +157,17 @@ class Features:
 
     def values(self, products: Products, rows: Any = slice(None)) -> Matrix:
         """Return the (products x rows) values of some products."""
-        inputs = Inputs(self._contrasts, products)
-        design = inputs.design(self._codes[rows], np.float32)
-        if design.sparse is None:
-            return design.dense
-        stacked = np.vstack([design.dense, design.sparse.T.toarray()])
-        return stacked[inputs.order.argsort()]
+        used, places = np.unique(products, return_inverse=True)
+        inputs = Inputs(self._contrasts, alone(used))
+        table, sparse = inputs.design(self._codes[rows], np.float32)
+        if sparse is not None:
+            table = np.vstack([table, sparse.T.toarray()])
+        places = inputs.order.argsort()[places]
+        values = table[places[:, 0]]
+        for numbers, column in zip(products.T[1:], places.T[1:], strict=True):
+            at = np.flatnonzero(numbers != NO_CONTRAST)
+            values[at] *= table[column[at]]
+        return values
 
     def parents(
         self, products: Products, worth: Matrix, factors: Any, n: int, rng: Any
@@ -205,7 +212,10 @@ class Features:
             best[np.ix_((inside == a).any(axis=1), variables == b)] = np.inf
         scores *= scores == best[:, owners]
         columns = np.argsort(-scores, axis=1)[:, :_CHILDREN]
-        rows, columns = np.arange(len(parents)).repeat(columns.shape[1]), columns.ravel()
+        rows, columns = (
+            np.arange(len(parents)).repeat(columns.shape[1]),
+            columns.ravel(),
+        )
         found = scores[rows, columns]
         order = np.argsort(-found)[: np.count_nonzero(found > threshold)]
         rows, columns = rows[order], columns[order]

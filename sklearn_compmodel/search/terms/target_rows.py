@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import log_softmax
 
 from ...hashing import content_keys
 from ...rows.sample import Sample
@@ -28,11 +29,14 @@ class Evidence(NamedTuple):
     weights : ndarray of shape (n_records,)
     n_draws : ndarray of shape (n_records,)
         The parts of each weight that may go to different folds.
+    root : ndarray of shape (n_states,)
+        The logarithms of the target's shares under these weights.
     """
 
     codes: NDArray[np.signedinteger]
     weights: Matrix
     n_draws: NDArray[np.int64]
+    root: Matrix
 
     def held_out(self, n_parts: int, rng: np.random.Generator) -> Matrix:
         """Deal the weights into (parts x records), each state of the target evenly."""
@@ -45,7 +49,7 @@ class Evidence(NamedTuple):
         return shares * self.weights
 
 
-def weigh(sample: Sample, by_class: bool) -> Evidence:
+def weigh(sample: Sample, root: Matrix, by_class: bool) -> Evidence:
     """Divide out the factor by which rows were copied or weighted.
 
     A factor that is common to a class only shifts its intercept, so the terms that
@@ -60,11 +64,13 @@ def weigh(sample: Sample, by_class: bool) -> Evidence:
     medians = votes[np.lexsort([votes, classes])[middles]]
     votes = np.minimum(votes, _WIDEST_SPREAD * medians[classes])
     # Kish's effective number of rows is the total weight over this factor.
-    factors = np.bincount(classes, votes**2)[classes]
-    factors /= np.bincount(classes, votes)[classes]
-    weights = (weights / factors).astype(np.float32)
+    sums = np.array([np.bincount(classes, votes**k, len(root)) for k in (1, 2)])
+    sums[:, sums[0] == 0] = sums.sum(axis=1, keepdims=True)
+    factors = sums[1] / sums[0]
+    weights = (weights / factors[classes]).astype(np.float32)
+    root = log_softmax(root - np.log(factors)).astype(np.float32)
     n_draws = np.where(is_copy, 1, np.rint(weights).clip(1)).astype(np.int64)
-    return Evidence(codes, weights, n_draws)
+    return Evidence(codes, weights, n_draws, root)
 
 
 def _are_copies(sample: Sample) -> NDArray[Any]:
