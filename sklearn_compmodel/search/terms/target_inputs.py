@@ -172,7 +172,7 @@ class Features:
     def parents(
         self, products: Products, worth: Matrix, factors: Any, n: int, rng: Any
     ) -> tuple[Products, NDArray[np.intp]]:
-        """Draw products to extend, each with an output, by their (outputs x inputs) worth."""
+        """Draw products to extend, and an output for each, by their worth to it."""
         keys = (np.sqrt(worth) * rng.exponential(size=worth.shape)).ravel()
         best = np.argsort(-keys)[: min(n, np.count_nonzero(keys))]
         outputs, at = np.divmod(best, len(products))
