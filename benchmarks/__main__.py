@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import inspect
 import pkgutil
 from functools import partial
 from pathlib import Path
@@ -42,6 +43,9 @@ def main() -> None:
         metavar="SUITE",
         help=f"any of: {', '.join(names)}",
     )
+    parser.add_argument(
+        "--cache", type=Path, help="a folder that keeps the results of slow peers"
+    )
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
@@ -49,7 +53,10 @@ def main() -> None:
         print("A quick run only checks the suites. The targets are for the full cases.")
     for name in arguments.only:
         suite = importlib.import_module(f"{suites.__name__}.{name}")
-        run = timed(partial(suite.run, arguments.data, arguments.quick))
+        call = partial(suite.run, arguments.data, arguments.quick)
+        if "cache" in inspect.signature(call).parameters:
+            call = partial(call, cache=arguments.cache)
+        run = timed(call)
         print(f"\n{name} took {run.seconds:.0f} s", flush=True)
         if not arguments.quick:
             write(name, run.result, RESULTS)

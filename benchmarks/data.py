@@ -38,10 +38,47 @@ def classification(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     return X.astype({c: float if c in numeric else "category" for c in X}), y
 
 
+def _mixed_index(data: Path) -> dict[str, dict]:
+    return json.loads((data / "mixed" / "index.json").read_text())
+
+
+def mixed_names(data: Path, task: str | None = None) -> list[str]:
+    """Name the mixed tables: all, or those for "classification" or "regression"."""
+    index = _mixed_index(data)
+    return [name for name in index if task in (None, index[name]["task"])]
+
+
+def mixed(data: Path, name: str) -> pd.DataFrame:
+    """Return a table of categories, scales and numbers, as pandas reads it."""
+    return pd.read_csv(data / "mixed" / f"{name}.csv.gz")
+
+
+def supervised_names(data: Path, task: str) -> list[str]:
+    """Name every table that has a target for "classification" or "regression"."""
+    own = classification_names(data) if task == "classification" else []
+    return own + mixed_names(data, task)
+
+
+def supervised(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """Return float and categorical features, with gaps, and the target."""
+    index = _mixed_index(data)
+    if name not in index:
+        return classification(data, name)
+    X = mixed(data, name)
+    y = X.pop(index[name]["target"])
+    numeric = X.select_dtypes("number").columns
+    return X.astype({c: float if c in numeric else "category" for c in X}), y
+
+
 def folds(n_rows: int) -> list[tuple[NDArray[np.intp], NDArray[np.intp]]]:
-    """Return five shuffled folds, or only the first of them above 10,000 rows."""
+    """Return three of five shuffled folds, or only the first above 3,000 rows."""
     splits = list(KFold(5, shuffle=True, random_state=0).split(np.arange(n_rows)))
-    return splits[:1] if n_rows > 10_000 else splits
+    return splits[: 1 if n_rows > 3000 else 3]
+
+
+def blanked(X: pd.DataFrame, share: float = 0.3) -> pd.DataFrame:
+    """Return a frame with a seeded share of its cells made gaps."""
+    return X.mask(np.random.default_rng(0).random(X.shape) < share)
 
 
 def density_names(data: Path) -> list[str]:

@@ -1,7 +1,9 @@
 """Classifiers for frames of float and categorical columns, and their scores."""
 
+import json
 import warnings
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +21,54 @@ from sklearn.preprocessing import (
     OneHotEncoder,
     StandardScaler,
 )
+from threadpoolctl import threadpool_limits
 
-from ..data import codes, folds
+from ..data import blanked, codes, folds
 from ..harness import timed
 
 SMALLEST_PROBABILITY = 1e-6
 N_BINS = 10
+# Beyond these, CatBoost's target statistics for categories take it many minutes.
+CATBOOST_ROWS, CATBOOST_CLASSES = 10_000, 5
+# EBM's time goes with features x classes, and is minutes a fit beyond these.
+EBM_ROWS, EBM_SHAPES = 6000, 100
+
+
+def _categories_as_text(X: pd.DataFrame) -> pd.DataFrame:
+    """CatBoost takes no gaps in a category, so they become one more label."""
+    names = X.select_dtypes("category").columns
+    return X.assign(**{name: X[name].cat.codes.astype(str) for name in names})
+
+
+def _numbered(X: pd.DataFrame) -> pd.DataFrame:
+    """LightGBM refuses punctuation in the names of columns."""
+    return X.set_axis([f"x{j}" for j in range(X.shape[1])], axis="columns")
+
+
+def rivals(X: pd.DataFrame, y: pd.Series) -> dict[str, BaseEstimator]:
+    """Return the peers from outside scikit-learn that can afford this table."""
+    from catboost import CatBoostClassifier
+    from interpret.glassbox import ExplainableBoostingClassifier
+    from lightgbm import LGBMClassifier
+
+    n_classes = y.nunique()
+    costly = len(X) > CATBOOST_ROWS or n_classes > CATBOOST_CLASSES
+    catboost = CatBoostClassifier(
+        cat_features=tuple(X.select_dtypes("category").columns) or None,
+        one_hot_max_size=255 if costly else None,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    found = {
+        "CatBoost": make_pipeline(FunctionTransformer(_categories_as_text), catboost),
+        "LightGBM": make_pipeline(
+            FunctionTransformer(_numbered), LGBMClassifier(n_jobs=1, verbose=-1)
+        ),
+    }
+    if len(X) <= EBM_ROWS and X.shape[1] * n_classes <= EBM_SHAPES:
+        found["EBM"] = ExplainableBoostingClassifier(n_jobs=1)
+    return found
 
 
 def classifiers(X: pd.DataFrame) -> dict[str, BaseEstimator]:
@@ -48,7 +92,7 @@ def classifiers(X: pd.DataFrame) -> dict[str, BaseEstimator]:
             make_column_transformer(
                 (one_hot, categorical), ("passthrough", numeric), sparse_threshold=0
             ),
-            RandomForestClassifier(n_jobs=-1, random_state=0),
+            RandomForestClassifier(random_state=0),
         ),
         "logistic": make_pipeline(
             make_column_transformer((one_hot, categorical), (scaled, numeric)),
@@ -62,29 +106,50 @@ def classifiers(X: pd.DataFrame) -> dict[str, BaseEstimator]:
 
 
 class Scores(NamedTuple):
-    """Means over the folds. The times are those of one fit."""
+    """Means over the folds. The times are CPU seconds of one call."""
 
     log_loss: float
     accuracy: float
-    seconds: float
-    cpu_seconds: float
+    blanked_log_loss: float
+    fit_seconds: float
+    predict_seconds: float
+
+
+def _log_loss(probabilities: np.ndarray, is_true: np.ndarray) -> float:
+    # scikit-learn's neither clips at our level nor takes a class that training
+    # never saw, and the small sets have such classes.
+    of_truth = (probabilities * is_true).sum(axis=1)
+    return -np.log(of_truth.clip(SMALLEST_PROBABILITY)).mean()
 
 
 def cross_validate(classifier: BaseEstimator, X: pd.DataFrame, y: pd.Series) -> Scores:
-    """Score a classifier on the common folds.
-
-    scikit-learn's log loss scorer neither clips at our level nor takes a class
-    that training never saw, and the small sets have such classes.
-    """
+    """Score a classifier on the common folds, on one thread."""
     scores = []
     for train, test in folds(len(y)):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="sklearn.preprocessing")
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="sklearn.preprocessing|interpret")
             fit = timed(partial(clone(classifier).fit, X.iloc[train], y.iloc[train]))
-        probabilities = fit.result.predict_proba(X.iloc[test])
+            whole = timed(partial(fit.result.predict_proba, X.iloc[test]))
+            with_gaps = fit.result.predict_proba(blanked(X.iloc[test]))
         is_true = y.to_numpy()[test, None] == fit.result.classes_
-        of_truth = (probabilities * is_true).sum(axis=1)
-        loss = -np.log(of_truth.clip(SMALLEST_PROBABILITY)).mean()
-        accuracy = is_true[np.arange(len(test)), probabilities.argmax(axis=1)].mean()
-        scores.append((loss, accuracy, fit.seconds, fit.cpu_seconds))
+        scores.append(
+            Scores(
+                _log_loss(whole.result, is_true),
+                is_true[np.arange(len(test)), whole.result.argmax(axis=1)].mean(),
+                _log_loss(with_gaps, is_true),
+                fit.cpu_seconds,
+                whole.cpu_seconds,
+            )
+        )
     return Scores(*np.mean(scores, axis=0).tolist())
+
+
+def remembered(
+    file: Path, classifier: BaseEstimator, X: pd.DataFrame, y: pd.Series
+) -> Scores:
+    """Return the scores kept in a file, which is first written if it is missing."""
+    if not file.exists():
+        scores = cross_validate(classifier, X, y)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(scores._asdict()))
+    return Scores(**json.loads(file.read_text()))
