@@ -94,24 +94,24 @@ class Contrasts:
         )
 
     def values(self, variable: int, numbers: NDArray[Any]) -> Floats:
-        """Return some of a variable's contrasts, as (n_contrasts, n_states)."""
+        """Return contrasts of a variable, or of any of its size, with states last."""
         firsts, lasts = self.ranges(numbers)
         states = np.arange(self.sizes[variable])
-        values = ((firsts[:, None] <= states) & (states <= lasts[:, None])).astype(
-            float
-        )
-        if (is_smooth := firsts < 0).any():
-            rows = numbers[is_smooth] - self.starts[variable]
-            values[is_smooth, : self.n_ordered[variable]] = self._smooth(variable)[rows]
+        values = 1.0 * ((firsts[..., None] <= states) & (states <= lasts[..., None]))
+        is_smooth = firsts < 0
+        owners = self.variables(numbers)
+        for owner in set(owners[is_smooth].tolist()):
+            own, smooth = is_smooth & (owners == owner), _waves(self.n_ordered[owner])
+            rows = numbers[own] - self.starts[owner]
+            if rows.max() == len(smooth):
+                smooth = np.vstack([smooth, self._value(owner)])
+            values[own, : self.n_ordered[owner]] = smooth[rows]
         return values
 
-    def _smooth(self, variable: int) -> Floats:
-        waves = _waves(int(self.n_ordered[variable]))
-        if self.n_smooth[variable] == len(waves):
-            return waves
+    def _value(self, variable: int) -> Floats:
         points = np.array(self._domain.variables[variable].points, float)
         points /= np.abs(points).max() or 1  # so that squares do not overflow
-        return np.vstack([waves, _standard(points - points.mean())])
+        return _standard(points - points.mean())
 
 
 @lru_cache(maxsize=256)

@@ -17,9 +17,11 @@ from ...factors import Design
 from .likelihood import Children, Matrix
 
 # Steps whose curvature is remembered.
-_MEMORY = 8
+_MEMORY = 16
 # Directions in which the inputs move together that the preconditioner knows.
 _RANK = 12
+# Measuring the curvature costs two passes, so it waits for this many steps.
+_STALE = 3
 # The prior variance of the root of a table's scale, about 1.
 _SCALE_VARIANCE = 0.05
 
@@ -55,8 +57,6 @@ class Solver:
         What is taken off each input. It is 0 for the constant.
     owner : ndarray of shape (n_outputs,)
         The child of each output.
-    curvature : ndarray of shape (n_outputs, n_inputs)
-        The loss's second derivative in each coefficient, as `solve` last measured it.
     """
 
     def __init__(
@@ -86,11 +86,18 @@ class Solver:
         if scales is not None:
             at[self._firsts, -1] = np.sqrt(scales) - 1
         self._point = self._evaluate(at)
+        self._curvature = np.zeros_like(at)
+        self._steps_unmeasured = _STALE
 
     @property
     def coefficients(self) -> Matrix:
         """The coefficients of the centred inputs."""
         return self._point.at[:, :-1]
+
+    @property
+    def curvature(self) -> Matrix:
+        """The loss's second derivative in each coefficient, as last measured."""
+        return self._curvature[:, :-1]
 
     @property
     def scales(self) -> Matrix:
@@ -156,7 +163,9 @@ class Solver:
             self._point = self._evaluate(self._point.at * is_free)
             self._history.clear()
         penalty = is_free / np.maximum(prior, np.float32(1e-20))
-        inverse = self._preconditioner(prior)
+        if self._steps_unmeasured >= _STALE:
+            self._measure_curvature()
+        inverse = _Inverse(self._curvature, prior, self._directions)
         pairs = [self._pair(s, y, penalty, is_free) for s, y in self._history]
         point, reach = self._point, np.ones((len(self.owner), 1), np.float32)
         for _ in range(n_passes):
@@ -165,6 +174,7 @@ class Solver:
             if -self._dots(step, slopes).mean() < 2 * tolerance:
                 break
             step *= reach
+            self._steps_unmeasured += 1
             trial = self._evaluate(point.at + step)
             self._history.append((step, trial.slopes - point.slopes))
             pairs.append(self._pair(*self._history[-1], penalty, is_free))
@@ -253,15 +263,14 @@ class Solver:
         factor = factor @ (axes * np.sqrt((1 - 0.5 / sizes.clip(0.5)).clip(0)))
         return np.vstack([factor, np.zeros(rank)]).astype(np.float32)
 
-    def _preconditioner(self, prior: Matrix) -> _Inverse:
+    def _measure_curvature(self) -> None:
         _, variances, by_scale = self.moments()
         sums = self.design.backward(variances)
-        curvature = np.zeros_like(prior)
-        self.curvature = curvature[:, :-1]
-        self.curvature += self._squares.backward(variances)
-        self.curvature += self.means * (sums[:, :1] * self.means - 2 * sums)
+        curvature = np.zeros_like(self._curvature)
+        curvature[:, :-1] = self._squares.backward(variances)
+        curvature[:, :-1] += self.means * (sums[:, :1] * self.means - 2 * sums)
         curvature[self._firsts, -1] = 4 * np.maximum(self.scales, 0.25) * by_scale
-        return _Inverse(curvature.clip(0, out=curvature), prior, self._directions)
+        self._curvature, self._steps_unmeasured = curvature.clip(0), 0
 
 
 class _Inverse:
