@@ -127,9 +127,7 @@ def learn_stream(rows: Rows, settings: search.Settings, progress: Progress) -> S
     """Search for a model of the rows, and keep what more rows would be added to."""
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
     learned = learn(rows, settings, progress.on_step)
-    # Expected counts of rows with gaps come in a finer unit than the rows' own.
-    unit = rows.unit * round(learned.counts[0].sum() / rows.weight)
-    return Stream(learned, settings, unit, rows.has_gaps)
+    return Stream(learned, settings, rows.has_gaps)
 
 
 def conclude(
@@ -142,7 +140,7 @@ def conclude(
         layout=training.layout,
         supervised=training.supervised,
         has_feature_names=training.has_feature_names,
-        n_samples_seen=round(learned.counts[0].sum() / stream.unit),
+        n_samples_seen=learned.counts.n_rows,
         data_bits=learned.data_bits,
         max_bits_ratio=stream.settings.max_bits_ratio,
         stop_reason=learned.stop_reason,

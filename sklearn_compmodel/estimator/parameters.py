@@ -15,7 +15,7 @@ from ..underfit.aggression import check_aggression
 
 _CHOICES = {
     "criterion": ("predictive", "interdependence"),
-    "structure": ("general", "decomposable"),
+    "structure": ("general", "tables", "decomposable"),
 }
 
 

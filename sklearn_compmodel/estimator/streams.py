@@ -64,9 +64,7 @@ def _started(
         rows, replace(settings, cover=pairs, max_bits_ratio=inf), progress
     )
     learned = stream.learned
-    learned = search.refit(
-        learned, learned.counts, stream.unit, learned.data_bits, settings
-    )
+    learned = search.refit(learned, learned.counts, learned.data_bits, settings)
     return replace(stream, learned=learned, settings=settings)
 
 

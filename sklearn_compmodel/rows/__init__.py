@@ -9,6 +9,7 @@ from .block import (
     exact_dtype,
     split_tables,
 )
+from .counts import Cells, Counts
 from .distinct import distinct_records, record_keys
 from .kernels import (
     count_extensions,
@@ -24,6 +25,8 @@ __all__ = [
     "WATCHED_STATES",
     "Block",
     "CellNumbering",
+    "Cells",
+    "Counts",
     "Indicators",
     "LocalRows",
     "Rows",

@@ -39,7 +39,7 @@ def base_ladder(full_base: int) -> list[int]:
     return sorted({1, full_base} | {rung for rung in rungs if rung < full_base})
 
 
-def with_parents(draft: Draft, n_parents: int, target: int | None) -> Draft:
+def with_parents(draft: Draft, n_parents: int) -> Draft:
     """Keep only the first parents of a family's draft."""
     dropped = tuple(range(n_parents, len(draft.variables) - 1))
     family = (*draft.variables[:n_parents], draft.variables[-1])
@@ -48,7 +48,6 @@ def with_parents(draft: Draft, n_parents: int, target: int | None) -> Draft:
         (False,) * n_parents + (True,),
         draft.counts.sum(axis=dropped),
         draft.base,
-        draft.exponent if target in family else None,
         None if draft.expected is None else draft.expected.sum(axis=dropped),
     )
 
@@ -86,7 +85,6 @@ class Market:
             or draft.counts.size <= _MAX_CELLS_PER_NUMERATOR * base
         ]
         linked = [offer for offer in offers if len(offer[1].variables) > 1]
-        offers = [offer for offer in offers if offer[1].exponent is None]
         marginals, fits = store([draft for _, draft in offers], unit, tuned=False)
         tuned, tuned_fits = store([draft for _, draft in linked], unit)
         slots = np.array([slot for slot, _ in offers + linked])

@@ -46,7 +46,7 @@ class Budget:
             n_required = Graph(self.sizes, settings).n_required
             shapes = [
                 [
-                    with_parents(draft, n_parents, settings.target)
+                    with_parents(draft, n_parents)
                     for n_parents in range(
                         n_required[draft.variables[-1]], len(draft.variables)
                     )

@@ -16,10 +16,10 @@ from .. import coding
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
 from ..inference.arrays import Codes, starts_of
-from ..inference.filling import Counts, count_in_expectation, draw_completions
+from ..inference.filling import count_in_expectation, draw_completions
 from ..inference.rows import RowInference, rows_with_gaps
 from ..model import CompositionalModel
-from ..rows import Block, Rows, Variables, distinct_records
+from ..rows import Block, Cells, Counts, Rows, Variables, distinct_records
 from ..tables import Marginal
 from .learning import Learned, learn, refit
 from .ledger import Step
@@ -57,27 +57,28 @@ def learn_with_gaps(
     draws = _draws_per_slot(rows)
     model = _working_model(rows, settings, draws, data_bits)
     learned = learn(_completed(rows, model, draws, 0), settings, on_step, data_bits)
-    counts, unit = expected_counts(rows, model, learned.counted)
-    return refit(learned, counts, unit, data_bits, settings)
+    counts = expected_counts(rows, model, learned.counts.scopes)
+    return refit(learned, counts, data_bits, settings)
 
 
 def expected_counts(
     rows: Rows, model: CompositionalModel, scopes: Sequence[Variables]
-) -> tuple[list[Counts], int]:
-    """Return tables of the rows' expected counts, and the count of one row."""
+) -> Counts:
+    """Return tables of the rows' expected counts."""
     inference = model.row_inference(MAX_FITTED_ROW_COST)
     n_shares = min(_SHARES_OF_A_ROW, _MAX_COUNT >> rows.weight.bit_length())
-    return rows.total(_count, inference, scopes, n_shares), rows.unit * n_shares
+    tables = rows.total(_count, inference, scopes, n_shares)
+    return Counts(scopes, tables, rows.unit * n_shares)
 
 
 def _count(
     block: Block, inference: RowInference, scopes: Sequence[Variables], n_shares: int
-) -> list[Counts]:
+) -> list[Cells]:
     return count_in_expectation(inference, block.codes, block.weights, scopes, n_shares)
 
 
 def _working_model(
-    rows: Rows, settings: Settings, draws: Counts, data_bits: int
+    rows: Rows, settings: Settings, draws: Cells, data_bits: int
 ) -> CompositionalModel:
     """Return a model whose only job is to fill gaps. It has no budget or target."""
     settings = replace(
@@ -105,27 +106,27 @@ def _working_model(
         model = CompositionalModel.from_marginals(learned.marginals, domain)
         for _ in range(_MAX_STEPS if search == 1 else 1):
             earlier = learned.counts
-            counts, unit = expected_counts(rows, model, learned.counted)
-            learned = refit(learned, counts, unit, data_bits, settings)
+            counts = expected_counts(rows, model, earlier.scopes)
+            learned = refit(learned, counts, data_bits, settings)
             model = CompositionalModel.from_marginals(learned.marginals, domain)
             if _largest_move(earlier, counts) < tolerance:
                 break
     return model
 
 
-def _count_known(block: Block) -> list[Counts]:
+def _count_known(block: Block) -> list[Cells]:
     tables = [np.zeros(size + 1, np.int64) for size in block.sizes]
     for table, column in zip(tables, block.codes.T, strict=True):
         np.add.at(table, column, block.weights)  # gaps go to the last cell
     return [table[:-1] for table in tables]
 
 
-def _largest_move(earlier: Sequence[Counts], later: Sequence[Counts]) -> float:
-    pairs = zip(earlier, later, strict=True)
+def _largest_move(earlier: Counts, later: Counts) -> float:
+    pairs = zip(earlier.tables, later.tables, strict=True)
     return max(np.abs(a / a.sum() - b / b.sum()).max() for a, b in pairs)
 
 
-def _draws_per_slot(rows: Rows) -> Counts:
+def _draws_per_slot(rows: Rows) -> Cells:
     """Say, by the hash of a record with gaps, into how many draws it is split.
 
     One draw for a record that occurs a hundred times would look like a dependence
@@ -138,7 +139,7 @@ def _draws_per_slot(rows: Rows) -> Counts:
     return 2 ** np.log2(repeats).astype(np.int64)
 
 
-def _weigh_slots(block: Block) -> Counts:
+def _weigh_slots(block: Block) -> Cells:
     incomplete = rows_with_gaps(block.codes)
     slots = content_keys(block.codes)[incomplete] % _N_HASH_SLOTS
     weights = np.zeros(_N_HASH_SLOTS, np.int64)
@@ -146,14 +147,14 @@ def _weigh_slots(block: Block) -> Counts:
     return weights
 
 
-def _completed(rows: Rows, model: CompositionalModel, draws: Counts, seed: int) -> Rows:
+def _completed(rows: Rows, model: CompositionalModel, draws: Cells, seed: int) -> Rows:
     inference, scale = model.row_inference(MAX_FITTED_ROW_COST), int(draws.max())
     return rows.transform(_complete, inference, draws, seed, scale=scale)
 
 
 def _complete(
-    block: Block, inference: RowInference, draws: Counts, seed: int
-) -> tuple[Codes, Counts]:
+    block: Block, inference: RowInference, draws: Cells, seed: int
+) -> tuple[Codes, Cells]:
     radices = [size + 1 for size in block.sizes]
     firsts, weights = distinct_records(block.codes, radices, block.weights)
     codes = block.codes.T.take(firsts, axis=1)

@@ -1,7 +1,7 @@
 """The search from end to end: plan a cover, then store it within the budget."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from math import fsum, inf, prod
 
@@ -9,11 +9,10 @@ import numpy as np
 
 from .. import coding
 from ..exceptions import UnacceptableModelError
-from ..rows import Rows, Variables, count_states, count_tables, whole_rows
-from ..tables import MAX_TABLE_CELLS, Marginal, nearest_exponent, newcomers
+from ..rows import Counts, Rows, Variables, count_states, count_tables, whole_rows
+from ..tables import MAX_TABLE_CELLS, Marginal, newcomers
 from .budget import Budget
-from .classes import Refinement, plan_classifier, refine, refined, tuning_rows
-from .ledger import Counts, Ledger, Step
+from .ledger import Ledger, Step
 from .settings import Settings
 from .storing import Draft
 from .structure.criteria import Criterion, PredictiveCriterion
@@ -23,42 +22,26 @@ from .structure.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A cover before the budget has had its say, and the steps that found it.
-
-    `exponents` has an entry for each feature whose marginal is evidence of the class.
-    """
-
-    cover: tuple[Variables, ...]
-    exponents: dict[int, int]
-    history: tuple[Step, ...]
-    refinements: dict[Variables, Refinement] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Learned:
     """A model's marginals, with the record of how they were found.
 
     Attributes
     ----------
-    counts : tuple of ndarray
+    counts : Counts
         The exact table of each marginal of the plan.
+    planning : tuple of Step
+        The steps that found the plan, before the budget had its say.
     shortfall : str or None
         A warning for the user, if the budget left no room for dependence.
     """
 
     marginals: tuple[Marginal, ...]
-    plan: Plan
-    counts: tuple[Counts, ...]
+    counts: Counts
+    planning: tuple[Step, ...]
     data_bits: int
     stop_reason: str
     history: tuple[Step, ...]
     shortfall: str | None
-
-    @property
-    def counted(self) -> tuple[Variables, ...]:
-        """The variables of each table in `counts`."""
-        return self.plan.cover
 
 
 def learn(
@@ -73,7 +56,7 @@ def learn(
     budget = Budget(settings, rows.sizes, rows.unit, data_bits)
     if settings.cover is not None:
         cover = _completed(settings.cover, settings, rows.sizes)
-        return _finish(Plan(tuple(cover), {}, ()), count_tables(rows, cover), budget)
+        return _finish(Counts.of(rows, cover), (), budget)
 
     graph = Graph(rows.sizes, settings)
     criterion = Criterion(rows.unit)
@@ -94,30 +77,24 @@ def learn(
         ],
     )
     workspace = Workspace(rows, criterion, graph, ledger)
-    exponents, tuning = {}, None
-    if settings.target is not None and settings.criterion == "predictive":
-        tuning = tuning_rows(rows)
-        exponents = plan_classifier(workspace, tuning)
-    elif (graph.sizes > 1).sum() > 1:
+    if (graph.sizes > 1).sum() > 1:
         plan_density(workspace, settings.criterion == "predictive")
     order, tables, _ = zip(*(ledger.entries[v] for v in graph.order()), strict=True)
-    codes = {child: nearest_exponent(e) for child, e in exponents.items()}
-    return _finish(Plan(order, codes, ledger.settle()), tables, budget, tuning)
+    return _finish(Counts(order, tables, rows.unit), ledger.settle(), budget)
 
 
 def refit(
     learned: Learned,
-    counts: Sequence[Counts],
-    unit: int,
+    counts: Counts,
     data_bits: int,
     settings: Settings,
 ) -> Learned:
     """Apply precision and the budget again to a plan whose tables have changed."""
     sizes = np.ones(len(settings.names), dtype=int)
-    for variables, table in zip(learned.counted, counts, strict=True):
+    for variables, table in zip(counts.scopes, counts.tables, strict=True):
         sizes[list(variables)] = table.shape
-    budget = Budget(settings, tuple(sizes.tolist()), unit, data_bits)
-    return _finish(learned.plan, counts, budget)
+    budget = Budget(settings, tuple(sizes.tolist()), counts.unit, data_bits)
+    return _finish(counts, learned.planning, budget)
 
 
 def _full_base(weight: int, budget: Budget) -> int:
@@ -151,20 +128,18 @@ def _closed(history: list[Step], merged: bool, bits: int, limit: float) -> list[
     return kept
 
 
-def _finish(
-    plan: Plan, counts: Sequence[Counts], budget: Budget, tuning: Rows | None = None
-) -> Learned:
-    """Store a plan within the budget, refining it for the class if rows are given."""
-    base = _full_base(int(counts[0].sum()), budget)
+def _finish(counts: Counts, planning: tuple[Step, ...], budget: Budget) -> Learned:
+    """Store a plan within the budget."""
+    base = _full_base(counts.weight, budget)
     whole = [
-        Draft(variables, is_new, table, base, plan.exponents.get(variables[-1]))
+        Draft(variables, is_new, table, base)
         for variables, is_new, table in zip(
-            plan.cover, newcomers(plan.cover), counts, strict=True
+            counts.scopes, newcomers(counts.scopes), counts.tables, strict=True
         )
     ]
     drafts, marginals = budget.store_whole(whole)
     bits = coding.model_bits(marginals, budget.sizes)
-    history, shortfall = list(plan.history), None
+    history, shortfall = list(planning), None
     if bits >= budget.limit:
         found, shortfall = budget.allocate(whole)
         history = found.history
@@ -173,24 +148,11 @@ def _finish(
         drafts, marginals = found.drafts, found.marginals
     else:
         history = _closed(history, len(drafts) < len(whole), bits, budget.limit)
-    gain = 0.0
-    if tuning is not None and any(draft.exponent is not None for draft in drafts):
-        refinements, gain = refine(tuning, drafts, marginals)
-        plan = replace(plan, refinements=refinements)
-    marginals = refined(drafts, marginals, plan.refinements, tilted=False)
-    if any(factors is not None for _, factors in plan.refinements.values()):
-        tilted = refined(drafts, marginals, plan.refinements, tilted=True)
-        needed = coding.model_bits(tilted, budget.sizes)
-        history.append(
-            Step("tilt", (), float(gain), needed, budget.limit, needed < budget.limit)
-        )
-        if history[-1].accepted:
-            marginals = tilted
     converged = all(step.accepted for step in history)
     return Learned(
         marginals=tuple(marginals),
-        plan=plan,
-        counts=tuple(counts),
+        planning=planning,
+        counts=counts,
         data_bits=budget.data_bits,
         stop_reason="converged" if converged else "budget",
         history=tuple(history),

@@ -6,15 +6,10 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..coding import header_bits, stored_bits
-from ..rows import Variables
+from ..rows import Cells, Variables
 from ..tables import Marginal, round_to_base
 from .settings import Settings
-
-Counts = NDArray[np.int64]
 
 # Progress is reported about this often. It has no bearing on the result.
 _REPORT_SECONDS = 0.1
@@ -51,7 +46,7 @@ class Entry(NamedTuple):
     """A family with its exact table and, once it is priced, the bits of storing it."""
 
     family: Variables
-    counts: Counts
+    counts: Cells
     bits: int = 0
 
 
@@ -81,7 +76,7 @@ class Ledger:
         self._waiting: list[tuple[str, float, Sequence[Entry]]] = []
         self._settled_at = monotonic()
 
-    def open(self, families: Sequence[Variables], tables: Sequence[Counts]) -> None:
+    def open(self, families: Sequence[Variables], tables: Sequence[Cells]) -> None:
         """Start from one family for each variable."""
         self.entries = self._priced(list(map(Entry, families, tables)))
         self._family_bits = [entry.bits for entry in self.entries]
@@ -89,7 +84,7 @@ class Ledger:
         self._bits = header + sum(self._family_bits)
 
     def prepare(
-        self, families: Sequence[Variables], tables: Sequence[Counts]
+        self, families: Sequence[Variables], tables: Sequence[Cells]
     ) -> list[Entry]:
         """Return the entries for a round's attempts."""
         entries = list(map(Entry, families, tables))

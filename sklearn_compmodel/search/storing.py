@@ -12,7 +12,6 @@ from ..tables import (
     DEFAULT_STRENGTH,
     Marginal,
     child_tables,
-    nearest_exponent,
     round_to_base,
     smooth_conditionals,
     smoothed_tables,
@@ -20,24 +19,19 @@ from ..tables import (
 
 
 class Draft(NamedTuple):
-    """A marginal before rounding, with a mark on each variable that it brings in.
-
-    `exponent` is a position in `EXPONENTS`, for a family that is evidence of the class.
-    """
+    """A marginal before rounding, with a mark on each variable that it brings in."""
 
     variables: Variables
     is_new: tuple[bool, ...]
     counts: NDArray[np.int64]
     base: int
-    exponent: int | None = None
     expected: NDArray[np.float64] | None = None
 
 
 def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
     """Let a marginal take the place of an earlier one that is exactly its context.
 
-    That saves the earlier one's bits. Evidence of the class is tuned table by table, so
-    it stays apart.
+    That saves the earlier one's bits.
     """
     merged: list[Draft] = []
     places: dict[frozenset[int], int] = {}
@@ -46,7 +40,7 @@ def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
             v for v, new in zip(draft.variables, draft.is_new, strict=True) if not new
         )
         place = places.get(context)
-        if place is None or draft.exponent is not None:
+        if place is None:
             place = len(merged)
             merged.append(draft)
         else:
@@ -60,8 +54,7 @@ def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
             merged[place] = Draft(
                 variables, is_new, np.ascontiguousarray(counts), draft.base
             )
-        if draft.exponent is None:
-            places[frozenset(draft.variables)] = place
+        places[frozenset(draft.variables)] = place
     return merged
 
 
@@ -74,23 +67,18 @@ def store(
     leaving rows out. Unless `tuned`, smoothing is the default, which takes no bits.
     """
     numerators = [round_to_base(draft.counts, draft.base) for draft in drafts]
-    stored, rows, as_evidence = [], [], []
+    stored, rows = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         stored += child_tables(table, draft.is_new)
         judge = draft.counts / unit if draft.expected is None else draft.expected
         rows += child_tables(judge, draft.is_new)
-        as_evidence += [draft.exponent is not None] * sum(draft.is_new)
     strengths = None if tuned else [[DEFAULT_STRENGTH] * (t.ndim - 1) for t in stored]
     leave_out = all(draft.expected is None for draft in drafts)
-    conditionals = iter(
-        smooth_conditionals(stored, strengths, rows, as_evidence, leave_out)
-    )
+    conditionals = iter(smooth_conditionals(stored, strengths, rows, leave_out))
     marginals, fits = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))
         smoothing = tuple(code for part in parts for code in part.strengths)
-        if draft.exponent is not None:
-            smoothing += (draft.exponent,)
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
         fits.append(sum(part.fit for part in parts))
     return marginals, fits
@@ -102,13 +90,7 @@ def with_expectations(drafts: Sequence[Draft], unit: int) -> list[Draft]:
     Leaving rows out would flatter a rounded table, since it does not round again.
     """
     n_rows = whole_rows(drafts[0].counts.sum(), unit)
-    untempered = nearest_exponent(1)
-    precise = [
-        draft._replace(
-            base=n_rows, exponent=None if draft.exponent is None else untempered
-        )
-        for draft in drafts
-    ]
+    precise = [draft._replace(base=n_rows) for draft in drafts]
     tables = smoothed_tables(store(precise, unit)[0])
     return [
         draft._replace(expected=table * n_rows)

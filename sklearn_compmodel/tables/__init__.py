@@ -7,10 +7,8 @@ from .rounding import round_to_base
 from .smoothing import (
     EXPONENTS,
     child_tables,
-    nearest_exponent,
     newcomers,
     smoothed_tables,
-    without_parent,
 )
 
 __all__ = [
@@ -22,10 +20,8 @@ __all__ = [
     "Marginal",
     "child_tables",
     "extend_conditionals",
-    "nearest_exponent",
     "newcomers",
     "round_to_base",
     "smooth_conditionals",
     "smoothed_tables",
-    "without_parent",
 ]

@@ -64,7 +64,6 @@ def smooth_conditionals(
     numerators: Sequence[NDArray[Any]],
     strengths: Sequence[Sequence[int]] | None = None,
     rows: Sequence[NDArray[Any]] | None = None,
-    as_evidence: Sequence[bool] | bool = False,
     leave_out: bool = True,
 ) -> list[Conditional]:
     """Smooth each table into the conditional distribution of its last axis.
@@ -77,8 +76,6 @@ def smooth_conditionals(
         Positions in `STRENGTHS`. By default those that fit `rows` best.
     rows : sequence of ndarray, optional
         The exact tables that the numerators stand for, in rows.
-    as_evidence : bool or sequence of bool
-        Which tables are evidence of a class, their first parent.
     leave_out : bool
         False if `rows` are counts to be expected of new data, not the tables' own.
     """
@@ -99,7 +96,6 @@ def smooth_conditionals(
             np.add.reduceat(s[0], levels[0].starts) for s in (stored, counted)
         )
         one_row = base / n_rows if leave_out else np.zeros(len(tables))
-    is_evidence = np.broadcast_to(as_evidence, len(order))[order]
 
     chosen = np.zeros((len(tables), len(levels)), dtype=np.intp)
     results: list[Any] = [None] * len(tables)
@@ -119,7 +115,7 @@ def smooth_conditionals(
             if strengths is not None:
                 given = np.array([strengths[at][depth - 1] for at in order[:n]])
             estimate, chosen[:n, depth] = level.estimate(
-                cells, estimate, given, seen, own, is_evidence[:n] & (depth > 1)
+                cells, estimate, given, seen, own
             )
             left_out = estimate.left_out
         fits = np.zeros(n) if seen is None else level.fits(seen, left_out)
@@ -135,16 +131,13 @@ def smooth_conditionals(
 def extend_conditionals(
     rows: Sequence[NDArray[Any]],
     before: Sequence[Conditional],
-    as_evidence: bool = False,
 ) -> list[Conditional]:
     """Smooth exact tables, given how they were smoothed without their last parent."""
     if not rows:
         return []
     level, cells = Level([table.shape for table in rows]), _flat(rows)
     coarse = Estimate(*(_flat(parts) for parts in list(zip(*before, strict=True))[:3]))
-    estimate, chosen = level.estimate(
-        cells, coarse, None, cells, np.minimum(cells, 1), as_evidence
-    )
+    estimate, chosen = level.estimate(cells, coarse, None, cells, np.minimum(cells, 1))
     fits = level.fits(cells, estimate.left_out)
     return [
         _cut(estimate, start, table, (*old.strengths, strength), fit)

@@ -22,8 +22,6 @@ Positions = NDArray[np.intp]
 
 STRENGTHS = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)
 DEFAULT_STRENGTH = 2
-# A higher one would smooth an interaction with the class away.
-_EVIDENCE_STRENGTH = 5
 _ROOT_PSEUDOCOUNT = 0.4
 _EFFECT_PSEUDOCOUNT = 1.0
 # The share of the unconditional estimate in every prior. Without it, the probability
@@ -92,14 +90,12 @@ class Level:
         strengths: Positions | None,
         rows: Floats | None = None,
         own: Floats | float = 0.0,
-        is_evidence: NDArray[np.bool_] | bool = False,
     ) -> tuple[Estimate, Positions]:
         """Condition on the new parent, and return the strengths used.
 
         `rows` are the exact counts that the `cells` stand for, and `own` is what one
         of them adds to its cell. They give the left-out values and, unless
-        `strengths` are given, choose the best ones. `is_evidence` marks the tables
-        that have the new parent for an interaction with the class.
+        `strengths` are given, choose the best ones.
         """
         totals = self._context_totals(cells)
         root, prior = before.root[self.coarse], before.probabilities[self.coarse]
@@ -109,20 +105,13 @@ class Level:
         prior *= (1 - _ROOT_SHARE) / self._context_totals(prior)
         floor = _ROOT_SHARE * root
         if rows is not None:
-            # All classes share a main effect, so there a row counts for none of them.
-            in_effect = own * ~np.broadcast_to(is_evidence, self.n_tables).repeat(
-                self.n_cells
-            )
-            shrunk = in_effect / seen[self._pair]
+            shrunk = own / seen[self._pair]
             own_prior = (before.left_out / before.probabilities)[self.coarse]
             own_prior *= prior * (1 - shrunk) / (1 - prior * shrunk)
             own_prior += floor
             others, others_total = cells - own, totals - own
             if strengths is None:
-                best = self._best_strengths(rows, others, others_total, own_prior)
-                strengths = np.where(
-                    is_evidence, best.clip(max=_EVIDENCE_STRENGTH), best
-                )
+                strengths = self._best_strengths(rows, others, others_total, own_prior)
         strength = STRENGTHS[strengths].repeat(self.n_cells)
         left_out = probabilities = (cells + strength * (prior + floor)) / (
             totals + strength

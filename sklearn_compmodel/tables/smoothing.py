@@ -14,11 +14,6 @@ from .marginal import SMOOTHING_LEVELS, Marginal
 EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 13) / 4)
 
 
-def nearest_exponent(exponent: float) -> int:
-    """Return the position in `EXPONENTS` that is closest to a number."""
-    return int(np.abs(EXPONENTS - exponent).argmin())
-
-
 def newcomers(cover: Iterable[Sequence[int]]) -> Iterator[tuple[bool, ...]]:
     """Mark, in each marginal of a cover, the variables that it brings in."""
     earlier: set[int] = set()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sklearn_compmodel.coding import model_bits
+from sklearn_compmodel.rows import Counts
 from sklearn_compmodel.search import Settings, refit
 from tests.search.sources import SIZES, learn_codes, network_rows
 
@@ -54,7 +55,7 @@ def test_a_loose_budget_leaves_precision_and_cover_alone():
     rounded, _ = learn_codes(TRAIN, base=30)
     assert {marginal.base for marginal in full.marginals} == {600}
     assert {marginal.base for marginal in rounded.marginals} == {30}
-    assert rounded.counted == full.counted
+    assert rounded.counts.scopes == full.counts.scopes
     assert model_bits(rounded.marginals, SIZES) < model_bits(full.marginals, SIZES)
 
 
@@ -80,8 +81,10 @@ def test_raw_information_gain_overfits_and_the_budget_limits_the_damage():
 def test_a_refit_wins_back_what_the_budget_took():
     learned, _ = learn_codes(TRAIN, max_bits_ratio=0.03)
     settings = Settings(tuple(f"x{at}" for at in range(8)), max_bits_ratio=0.03)
-    counts = [table * 50 for table in learned.counts]
-    grown = refit(learned, counts, 1, learned.data_bits * 50, settings)
+    tables = [table * 50 for table in learned.counts.tables]
+    grown = refit(
+        learned, Counts(learned.counts.scopes, tables), learned.data_bits * 50, settings
+    )
     assert (learned.stop_reason, grown.stop_reason) == ("budget", "converged")
 
 

@@ -88,7 +88,7 @@ def test_causes_listed_before_effects_are_found_without_reversals():
 def test_many_columns_of_noise_get_next_to_no_links(n_columns):
     codes = np.random.default_rng(0).integers(0, 3, (60, n_columns), np.int8)
     learned, _ = learn_codes(codes, (3,) * n_columns)
-    assert sum(len(family) - 1 for family in learned.counted) < 0.05 * n_columns
+    assert sum(len(family) - 1 for family in learned.counts.scopes) < 0.05 * n_columns
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -78,7 +78,7 @@ def test_order_and_repeats_do_not_change_the_model(target):
     second, same = fit(codes[repeats], target=target)
     assert links(model)
     assert model.to_bytes() == same.to_bytes()
-    for ours, theirs in zip(first.counts, second.counts, strict=True):
+    for ours, theirs in zip(first.counts.tables, second.counts.tables, strict=True):
         assert_array_equal(ours, theirs)
 
 

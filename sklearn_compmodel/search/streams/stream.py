@@ -16,7 +16,7 @@ from ...columns.weights import (
 )
 from ...domain import Domain
 from ...model import CompositionalModel
-from ...rows import Rows, count_tables
+from ...rows import Counts, Rows
 from ...tables import MAX_TABLE_CELLS
 from ..gaps import expected_counts
 from .tally import RecordTally
@@ -29,14 +29,12 @@ Moves = Sequence[NDArray[np.intp]]
 class Stream:
     """What `partial_fit` needs of the rows seen so far.
 
-    `unit` is the count that stands for one row in the tables of `learned`.
     `fit` keeps no tally, so after it the tally holds only the later batches.
     `totals` are those of the weights as given; a fit on Dask leaves none.
     """
 
     learned: search.Learned
     settings: search.Settings
-    unit: int
     has_gaps: NDArray[np.bool_]
     tally: RecordTally | None = None
     totals: WeightTotals | None = None
@@ -46,10 +44,8 @@ def widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
     """Make room for new states, which no earlier row had."""
     if sum(sizes) == sum(map(len, moves)):
         return stream
-    counts = []
-    for variables, old in zip(
-        stream.learned.counted, stream.learned.counts, strict=True
-    ):
+    counts, tables = stream.learned.counts, []
+    for variables, old in zip(counts.scopes, counts.tables, strict=True):
         shape = [sizes[v] for v in variables]
         if prod(shape) > MAX_TABLE_CELLS:
             raise ValueError(
@@ -60,10 +56,10 @@ def widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
             )
         table = np.zeros(shape, np.int64)
         table[np.ix_(*(moves[v] for v in variables))] = old
-        counts.append(table)
+        tables.append(table)
     return replace(
         stream,
-        learned=replace(stream.learned, counts=tuple(counts)),
+        learned=replace(stream.learned, counts=replace(counts, tables=tables)),
         tally=stream.tally and stream.tally.extended(sizes, moves),
     )
 
@@ -76,7 +72,7 @@ def advanced(
     tally, earlier_bits = stream.tally, learned.data_bits
     before, now = stream.totals, batch.totals
     totals = before and now and merge_weight_totals([before, now])
-    old_share, new_share, unit = 1.0, 1.0, stream.unit
+    old_share, new_share, unit = 1.0, 1.0, learned.counts.unit
     if before and now and totals and totals.n_fractional:
         # Relative weights compare across batches, so all rows share one scale.
         old_share = before.row_weight / totals.row_weight
@@ -89,37 +85,38 @@ def advanced(
     symbols = (rows.sizes + has_gaps).tolist()
     # More rows never take fewer bits, so both are lower bounds for all rows seen.
     data_bits = max(earlier_bits, coding.data_bits(symbols, *tally.multiplicities()))
-    added, added_unit = _count_batch(stream, batch.domain, rows, settings)
-    unit = lcm(unit, added_unit)
-    old_share *= unit // stream.unit
-    new_share *= unit // added_unit
-    n_rows = (old_share * learned.counts[0].sum() + new_share * added[0].sum()) / unit
+    added = _count_batch(stream, batch.domain, rows, settings)
+    unit = lcm(unit, added.unit)
+    old_share *= unit // learned.counts.unit
+    new_share *= unit // added.unit
+    n_rows = (old_share * learned.counts.weight + new_share * added.weight) / unit
     if n_rows * unit > MAX_TOTAL_WEIGHT:
         raise ValueError(
             f"This batch would bring the stream to {n_rows:.3g} rows, past the "
             f"{MAX_TOTAL_WEIGHT / unit:.3g} that it can count exactly. Scale "
             "sample_weight down."
         )
-    counts = [
+    tables = [
         np.rint(old * old_share + new * new_share).astype(np.int64)
-        for old, new in zip(learned.counts, added, strict=True)
+        for old, new in zip(learned.counts.tables, added.tables, strict=True)
     ]
-    learned = search.refit(learned, counts, unit, data_bits, settings)
-    return Stream(learned, settings, unit, has_gaps, tally, totals)
+    counts = Counts(added.scopes, tables, unit)
+    learned = search.refit(learned, counts, data_bits, settings)
+    return Stream(learned, settings, has_gaps, tally, totals)
 
 
 def _count_batch(
     stream: Stream, domain: Domain, rows: Rows, settings: search.Settings
-) -> tuple[list[NDArray[np.int64]], int]:
-    """Return the batch's tables and their unit. Gaps are shared out as expected."""
+) -> Counts:
+    """Return the batch's tables. Gaps are shared out as expected."""
     learned = stream.learned
     if not rows.has_gaps.any():
-        return count_tables(rows, learned.counted), rows.unit
+        return Counts.of(rows, learned.counts.scopes)
     # The earlier counts, in the new domain and at full precision, know most.
     unlimited = replace(settings, base=None, max_bits_ratio=inf)
-    guide = search.refit(learned, learned.counts, stream.unit, 1, unlimited)
+    guide = search.refit(learned, learned.counts, 1, unlimited)
     model = CompositionalModel.from_marginals(guide.marginals, domain)
-    return expected_counts(rows, model, learned.counted)
+    return expected_counts(rows, model, learned.counts.scopes)
 
 
 def tallied(

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...rows import (
+    Cells,
     Indicators,
     Rows,
     Variables,
@@ -22,7 +23,6 @@ from ...rows import (
     count_tables,
     split_tables,
 )
-from ..ledger import Counts
 
 Sums = NDArray[np.signedinteger]
 
@@ -48,7 +48,7 @@ def _places(kept: Indicators, wanted: Indicators) -> NDArray[np.intp]:
 class Extensions:
     """Counts families, and keeps the latest counts of each child."""
 
-    def __init__(self, rows: Rows, state_counts: Sequence[Counts]) -> None:
+    def __init__(self, rows: Rows, state_counts: Sequence[Cells]) -> None:
         self._rows = rows
         self._commonest = np.array([counts.argmax() for counts in state_counts])
         self._shares = [counts.max() / rows.weight for counts in state_counts]
@@ -57,7 +57,7 @@ class Extensions:
 
     def count(
         self, families: Sequence[Variables], columns: Indicators, n_columns: int
-    ) -> tuple[list[Counts], Sums]:
+    ) -> tuple[list[Cells], Sums]:
         """Return the families' tables, and the matrix of `count_extensions`."""
         found = [self._recall(family, columns, n_columns) for family in families]
         new = [f for f, sums in zip(families, found, strict=True) if sums is None]
@@ -80,7 +80,7 @@ class Extensions:
             self._rounds.pop()
         return [sums[..., 0].astype(np.int64) for sums in parts], stacked
 
-    def tables(self, families: Sequence[Variables]) -> list[Counts]:
+    def tables(self, families: Sequence[Variables]) -> list[Cells]:
         """Do as `count_tables`, sooner for a family that has just gained a parent."""
         found = list(map(self._recall_grown, families))
         new = [f for f, table in zip(families, found, strict=True) if table is None]
@@ -114,7 +114,7 @@ class Extensions:
             return sums.take(places, axis=-1)
         return None
 
-    def _recall_grown(self, family: Variables) -> Counts | None:
+    def _recall_grown(self, family: Variables) -> Cells | None:
         kept = self._latest(family[-1])
         if kept is None or len(family) < 2 or kept.family[:-1] != family[:-2]:
             return None

@@ -5,8 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ...rows import WATCHED_STATES, Indicators, Variables, count_pairs, count_tables
-from ..ledger import Counts
+from ...rows import (
+    WATCHED_STATES,
+    Cells,
+    Indicators,
+    Variables,
+    count_pairs,
+    count_tables,
+)
 from .criteria import Floats
 from .workspace import Workspace, in_batches
 
@@ -41,7 +47,7 @@ class Appraiser:
 
     def appraise(
         self, families: Sequence[Variables], may_grow: Sequence[bool] | bool = True
-    ) -> tuple[list[Counts], Floats]:
+    ) -> tuple[list[Cells], Floats]:
         """Return the families' tables, and (families x variables) gains.
 
         A gain is that of making the variable a parent or, if it is one, of unmaking
@@ -86,7 +92,7 @@ class Appraiser:
         scores[rows, parents] = current[len(tables) :]
         return tables, scores - current[: len(tables), None]
 
-    def _extend(self, families: Sequence[Variables]) -> tuple[list[Counts], Floats]:
+    def _extend(self, families: Sequence[Variables]) -> tuple[list[Cells], Floats]:
         """Return the families' tables, and their scores with each small variable."""
         work = self._workspace
         if families == [(v,) for v in sorted(self._small)]:

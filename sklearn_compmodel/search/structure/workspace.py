@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...rows import WATCHED_STATES, Indicators, Rows, whole_rows
+from ...rows import WATCHED_STATES, Cells, Indicators, Rows, whole_rows
 from ...tables import Conditional, extend_conditionals, smooth_conditionals
-from ..ledger import Counts, Entry, Ledger
+from ..ledger import Entry, Ledger
 from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
@@ -45,7 +45,7 @@ class Workspace:
     ledger: Ledger
 
     @cached_property
-    def _state_counts(self) -> list[Counts]:
+    def _state_counts(self) -> list[Cells]:
         tables = (entry.counts for entry in self.ledger.entries)
         return [table.reshape(-1, table.shape[-1]).sum(axis=0) for table in tables]
 
@@ -81,20 +81,19 @@ class Workspace:
             np.concatenate([np.empty(0, dtype=np.intp), *states]),
         )
 
-    def smoothed(self, tables: Sequence[Counts]) -> list[Conditional]:
+    def smoothed(self, tables: Sequence[Cells]) -> list[Conditional]:
         """Smooth exact tables as they would be at full precision."""
         rows = [table / self.rows.unit for table in tables]
         return smooth_conditionals(rows, rows=rows)
 
     def extended(
         self,
-        tables: Sequence[Counts],
+        tables: Sequence[Cells],
         before: Sequence[Conditional],
-        as_evidence: bool = False,
     ) -> list[Conditional]:
         """Do as `smoothed`, given the result without each table's last parent."""
         rows = [table / self.rows.unit for table in tables]
-        return extend_conditionals(rows, before, as_evidence)
+        return extend_conditionals(rows, before)
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""
