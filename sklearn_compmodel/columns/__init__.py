@@ -2,7 +2,7 @@
 
 from .column import Column
 from .decoding import decode, fill_gaps
-from .encoding import encode, with_target
+from .encoding import encode, log_within, with_target
 from .fitting import Fitted, fit_columns, why_blank
 from .frames.labels import MISSING, OTHER
 from .frames.layout import Layout
@@ -48,6 +48,7 @@ __all__ = [
     "is_dask",
     "label_from_json",
     "label_to_json",
+    "log_within",
     "read_table",
     "read_weights",
     "why_blank",

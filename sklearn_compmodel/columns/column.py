@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,17 +23,17 @@ from .frames.labels import (
     labels_of,
     meaning,
     number_array,
-    on_time_scale,
-    parse_date,
-    parse_number,
+    plain_label,
 )
-from .states.bins import Bins, measure
+from .states.bins import TIME_KINDS, Bins, measure, measure_labels
+from .states.spread import TAIL_POWER, Pieces
 
 MANY_UNSEEN = 20
 """So many rows without one known value are no chance."""
 
+# Closer to a known number than this, in steps of the grid, lies only float noise.
+_SAME_TICK = 0.01
 _DIGIT = re.compile(r"\d")
-_TIME_KINDS = {"date": "M", "duration": "m", "time": "m"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,7 +110,78 @@ class Column(Variable):
         if any(below >= above for below, above in pairwise(points)):
             return None
         is_whole = all(point % 1 == 0 for point in points)
-        return Bins("integer" if is_whole else "real", points, points, points, points)
+        pieces = Pieces(points, points, points, (1,) * len(points))
+        return Bins.of("integer" if is_whole else "real", pieces)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """The mean of each state, with time in microseconds; NaN if it is no number."""
+        means = np.full(len(self.states), np.nan)
+        means[: len(self.points or ())] = self.points or ()
+        return means
+
+    def quantiles(self, states: Any, shares: Any) -> np.ndarray:
+        """Return the value below which each share of an ordered state's mass lies."""
+        states, shares = np.broadcast_arrays(states, shares)
+        points = self._numbers().spread.quantiles(states.ravel(), shares.ravel())
+        return points.reshape(states.shape)
+
+    def share_within(self, low: Any, high: Any) -> np.ndarray:
+        """Return the share of each state with low <= value <= high. None is open."""
+        below, up_to = self.shares_below(low, high)
+        return np.pad((up_to - below).clip(0), (0, len(self.states) - len(below)))
+
+    def shares_below(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the share of each ordered state below ``low``, and up to ``high``."""
+        scale = self._numbers()
+        shares = [np.zeros(len(scale)), np.ones(len(scale))]
+        for side, bound in enumerate((low, high)):
+            if bound is not None:
+                rows, points = measure_labels(scale.scale, [plain_label(bound)])
+                if not len(rows):
+                    raise ValueError(
+                        f"{bound!r} cannot bound a range of {self.name!r}, which holds "
+                        f"{scale.scale} values."
+                    )
+                shares[side] = scale.spread.shares_below(points, inclusive=bool(side))
+        return shares[0], shares[1]
+
+    def _numbers(self) -> Bins:
+        if self.scale is None:
+            raise ValueError(f"{self.name!r} holds no numbers or times on a scale.")
+        return self.scale
+
+    def log_within(self, cells: Cells, novelty: float) -> np.ndarray:
+        """Return the log-probability of each cell's value, given its state.
+
+        On a short scale, a new number costs ``novelty`` nats, and more with distance.
+        """
+        scale, (values, ids) = self._numbers(), cells[:2]
+        if values.dtype == object:
+            rows, points = measure_labels(scale.scale, labels_of(values))
+        else:
+            rows = np.flatnonzero(~np.isnan(values))
+            points = measure(values[rows])
+        logs = np.zeros(len(values))
+        if self.bins:
+            logs[rows] = scale.spread.log_probabilities(points)
+        elif self.has_nearest:
+            ticks = scale.grid.ticks(np.array(scale.means))
+            steps = np.abs(scale.grid.ticks(points) - ticks[scale.locate(points)])
+            spacing = max(np.ptp(ticks) / len(ticks), 1)
+            far = (TAIL_POWER + 1) * np.log1p(steps / spacing)
+            logs[rows] = np.where(steps > _SAME_TICK, -novelty - far, 0)
+        return logs if ids is None else look_up(logs, ids, 0)
+
+    @property
+    def has_nearest(self) -> bool:
+        """Whether a new number is read as the nearest state.
+
+        Two whole numbers are a flag, and a third is no more like either.
+        """
+        if self.bins or not self.scale:
+            return bool(self.bins)
+        return len(self.scale) > 2 or self.scale.scale == "real"
 
     @property
     def n_guessable(self) -> int:
@@ -140,7 +210,7 @@ class Column(Variable):
         """Say in one line what the column became."""
         parts = []
         if self.bins:
-            noun = self.bins.scale if self.bins.scale in _TIME_KINDS else "number"
+            noun = self.bins.scale if self.bins.scale in TIME_KINDS else "number"
             shown = _abridge([str(state) for state in self.states[: self.n_bins]])
             parts.append(f"{noun}s in {_count(self.n_bins, 'bin')} {shown}")
         if self.labels:
@@ -189,8 +259,7 @@ class Column(Variable):
         return look_up(codes, ids, gap)
 
     def _move_to_nearest(self, values: np.ndarray, codes: Any, n_rows: int) -> None:
-        # Two whole numbers are a flag, and a third is no more like either.
-        if not self.scale or (len(self.scale) < 3 and self.scale.scale == "integer"):
+        if not (self.scale and self.has_nearest):
             return
         left = np.flatnonzero(codes == UNSEEN)
         codes[left] = self._bin(self.scale, labels_of(values[left]))
@@ -286,25 +355,16 @@ class Column(Variable):
 
     def _bin(self, bins: Bins, labels: list[Any]) -> np.ndarray:
         """Find the bins of Python objects, text among them."""
-        kind = _TIME_KINDS.get(bins.scale)
-        wanted = {"M": dt.date, "m": dt.timedelta}.get(kind or "")
-        rows, readings = [], []
-        for row, label in enumerate(labels):
-            reading = on_time_scale(label)
-            if isinstance(label, str):
-                reading = parse_date(label) if kind == "M" else parse_number(label)
-            if isinstance(reading, wanted) if wanted else is_number(reading):
-                rows.append(row)
-                readings.append(reading)
-            elif not self.labels and self.other_state is None:
-                self._refuse_digits(label, f"{bins.scale} values")
+        rows, points = measure_labels(bins.scale, labels)
         codes = np.full(len(labels), UNSEEN)
-        values = np.array(readings, f"{kind}8[us]") if kind else number_array(readings)
-        codes[rows] = bins.locate(measure(values))
+        codes[rows] = bins.locate(points)
+        if not self.labels:
+            for row in np.flatnonzero(codes == UNSEEN):
+                self._refuse_digits(labels[row], f"{bins.scale} values")
         return codes
 
     def _locate(self, bins: Bins, values: np.ndarray) -> np.ndarray:
-        fits = values.dtype.kind in _TIME_KINDS.get(bins.scale, "iuf")
+        fits = values.dtype.kind in TIME_KINDS.get(bins.scale, "iuf")
         if not fits and not np.isnan(values).all():
             raise ValueError(
                 f"It held {bins.scale} values at fit, but now holds {values.dtype}."

@@ -59,6 +59,16 @@ def _warn_if_all_unseen(codes: np.ndarray, columns: tuple[Column, ...]) -> None:
             )
 
 
+def log_within(table: InputTable, domain: Domain, novelty: float) -> np.ndarray:
+    """Return the log-probability of each row's values, given their states."""
+    logs = np.zeros(table.n_rows)
+    for start, block in table.blocks():
+        for j, column in enumerate(columns_of(domain)[start:][: block.n_columns]):
+            if column.has_nearest:
+                logs += column.log_within(block.cells(j), novelty)
+    return logs
+
+
 def with_target(codes: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Return the codes of the features with those of the target after them."""
     return np.vstack([codes.T, target]).T

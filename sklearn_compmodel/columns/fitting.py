@@ -57,6 +57,7 @@ def fit_columns(
     """
     rows, weights = positive_rows(weights)
     n_rows = table.n_rows if weights.values is None else len(weights.values)
+    settings = settings.named(table.names)
     categorical = settings.categorical_mask(table.names)
     has_y, alone = y is not None, table.n_columns == 1
     codes = empty_codes(n_rows, table.n_columns + has_y, np.int8)
@@ -79,6 +80,8 @@ def fit_columns(
         if block.numbers is not None:
             out = codes[:, start : start + block.n_columns]
             for j, states in _fit_in_bulk(block.numbers[rows], weights, settings, out):
+                if table.names[start + j] in (settings.bins or ()):
+                    continue
                 ordered = not categorical[start + j] and type(states[0]) is int
                 columns[start + j] = Column(table.names[start + j], states, ordered)
         for j in range(start, start + block.n_columns):

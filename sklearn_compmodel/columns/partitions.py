@@ -62,7 +62,7 @@ def merge_summaries(summaries: Sequence[Summary]) -> Summary:
 
 def decide_domain(summary: Summary, settings: ColumnSettings) -> Domain:
     """Choose the states of every column, and of y if there is one."""
-    columns = []
+    columns, settings = [], settings.named(summary.names)
     alone = len(summary.names) == 1
     for j, name in enumerate(summary.names):
         tally, categorical = summary.tallies[j], summary.categorical[j]

@@ -21,6 +21,12 @@ from .frames.labels import MISSING, OTHER, Special
 from .frames.layout import KINDS, Layout, dtypes_from_json, dtypes_to_json
 from .settings import MAX_COLUMNS, MAX_STATES
 from .states.bins import SCALES, Bins
+from .states.forms import DATE_FORM
+from .states.grid import GRIDS, Grid
+from .states.spread import Pieces
+
+# About what an even bin of version 1 held in a table of a thousand rows.
+_VERSION_1_ROWS = 100
 
 
 def _pandas() -> Any:
@@ -154,8 +160,14 @@ def _column_to_json(column: Column) -> dict[str, Any]:
     except TypeError as error:
         raise TypeError(f"Column {column.name!r}: {error}") from error
     if bins := column.bins:
-        points = (bins.lows, bins.medians, bins.highs, bins.means)
-        optional["bins"] = [bins.scale, *map(list, points)]
+        optional["bins"] = {
+            "scale": bins.scale,
+            "grid": list(bins.grid),
+            "pieces": list(map(list, bins.pieces)),
+            "starts": list(bins.starts),
+            "cuts": bins.cuts and list(bins.cuts),
+            "form": bins.form,
+        }
     return item | {key: value for key, value in optional.items() if value is not None}
 
 
@@ -169,7 +181,7 @@ def _column_from_json(item: Any) -> Column:
         _typed(item["name"], str),
         states,
         _typed(item.get("ordered", False), bool),
-        _bins_from_json(*item["bins"]) if "bins" in item else None,
+        _bins_from_json(item["bins"]) if "bins" in item else None,
         label_from_json(item.get("stand_in")),
         dtype,
     )
@@ -182,17 +194,40 @@ def _column_from_json(item: Any) -> Column:
     return column
 
 
-def _bins_from_json(
-    scale: Any, lows: Any, medians: Any, highs: Any, means: Any
-) -> Bins:
-    _check(scale in SCALES and len(means) == len(lows) > 0, "bad bins")
-    points = [
-        point for trio in zip(lows, medians, highs, strict=True) for point in trio
-    ]
-    _check(set(map(type, points + means)) <= {int, float}, "bad bins")
-    finite = np.isfinite(np.array(points + means, dtype=np.float64)).all()
-    _check(finite and all(a <= b for a, b in pairwise(points)), "bins out of order")
-    return Bins(scale, tuple(lows), tuple(medians), tuple(highs), tuple(means))
+def _bins_from_json(item: Any) -> Bins:
+    if type(item) is list:  # Version 1 knew neither the grid nor the bins' rows.
+        scale, lows, medians, highs, means = item
+        pieces = _pieces(lows, highs, means, [_VERSION_1_ROWS] * len(lows))
+        _check(scale in SCALES, "bad bins")
+        return Bins.of(scale, pieces, _numbers(medians))
+    pieces, starts = _pieces(*item["pieces"]), _numbers(item["starts"])
+    grid = Grid(item["grid"][0], *_numbers(item["grid"][1:]))
+    cuts = None if item["cuts"] is None else _numbers(item["cuts"])
+    form = None if item["form"] is None else _typed(item["form"], str)
+    _check(item["scale"] in SCALES, "bad bins")
+    _check(grid.kind in GRIDS and grid.step > 0 < grid.per, "bad grid")
+    _check(form is None or DATE_FORM.fullmatch(form), "bad form of dates")
+    _check(set(map(type, starts)) == {int} and starts[0] == 0, "bad bins")
+    _check(all(a < b for a, b in pairwise((*starts, len(pieces.lows)))), "bad bins")
+    bins = Bins(item["scale"], grid, pieces, starts, cuts, form)
+    if cuts is not None:
+        around = zip(bins.highs[:-1], cuts, bins.lows[1:], strict=True)
+        _check(all(a < cut <= b for a, cut, b in around), "edges out of order")
+    return bins
+
+
+def _pieces(*lists: Any) -> Pieces:
+    pieces = Pieces(*map(_numbers, lists))
+    _check(len(set(map(len, pieces))) == 1 and min(pieces.rows) > 0, "bad bins")
+    ends = [end for pair in zip(pieces.lows, pieces.highs, strict=True) for end in pair]
+    _check(all(a <= b for a, b in pairwise(ends)), "bins out of order")
+    return pieces
+
+
+def _numbers(items: Any) -> tuple[Any, ...]:
+    _check(set(map(type, _typed(items, list))) <= {int, float}, "expected numbers")
+    _check(np.isfinite(np.array(items, dtype=np.float64)).all(), "expected numbers")
+    return tuple(items)
 
 
 def _typed(value: Any, kind: type) -> Any:

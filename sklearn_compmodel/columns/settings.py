@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -34,6 +34,8 @@ class ColumnSettings:
         Columns that are never binned, by name, position or boolean mask.
     n_bins : "auto" or int, default="auto"
         Most bins for a column of numbers, dates or durations.
+    bins : mapping of column to sequence, default=None
+        The user's own edges for some columns.
     max_categories : "auto" or int, default="auto"
         Most categories in a column, the pool of rare values included.
     missing : {"state", "marginalize"}, default="state"
@@ -44,6 +46,7 @@ class ColumnSettings:
     n_bins: int | str = "auto"
     max_categories: int | str = "auto"
     missing: str = "state"
+    bins: Any = None
 
     def __post_init__(self) -> None:
         for name in ("n_bins", "max_categories"):
@@ -60,6 +63,25 @@ class ColumnSettings:
                 "categorical_features",
                 "'auto', 'all', or a list of names, positions or booleans",
             )
+
+        if self.bins is not None and not (
+            isinstance(self.bins, Mapping)
+            and all(map(is_collection, self.bins.values()))
+            and all(0 < len(edges) < MAX_STATES for edges in self.bins.values())
+        ):
+            raise self._refusal("bins", "None or edges by column, as {'age': [30, 60]}")
+
+    def edges_of(self, name: str) -> list[Any] | None:
+        """Return the user's edges for a column, in settings that are ``named``."""
+        return list(self.bins[name]) if name in (self.bins or ()) else None
+
+    def named(self, names: tuple[str, ...]) -> ColumnSettings:
+        """Return the settings with a name for each column in ``bins``."""
+        if not self.bins:
+            return self
+        found = _positions("bins", self.bins, names)
+        edges = zip(found, self.bins.values(), strict=True)
+        return replace(self, bins={names[j]: own for j, own in edges})
 
     @property
     def free_categories(self) -> int:
@@ -82,17 +104,24 @@ class ColumnSettings:
                     f"but X has {len(names)} columns."
                 )
             return [bool(key) for key in keys]
-        positions = {name: j for j, name in enumerate(names)}
-        mask = [False] * len(names)
-        for key in keys:
-            j = positions.get(key) if isinstance(key, str) else key
-            if not (isinstance(j, Integral) and 0 <= int(j) < len(names)):
-                raise ValueError(
-                    f"categorical_features holds {key!r}, which is not among the "
-                    f"{len(names)} columns of X. {suggestion(key, names)}"
-                )
-            mask[int(j)] = True
-        return mask
+        chosen = set(_positions("categorical_features", keys, names))
+        return [j in chosen for j in range(len(names))]
+
+
+def _positions(
+    parameter: str, keys: Iterable[Any], names: tuple[str, ...]
+) -> list[int]:
+    positions = {name: j for j, name in enumerate(names)}
+    found = []
+    for key in keys:
+        j = positions.get(key) if isinstance(key, str) else key
+        if not (isinstance(j, Integral) and 0 <= int(j) < len(names)):
+            raise ValueError(
+                f"{parameter} holds {key!r}, which is not among the "
+                f"{len(names)} columns of X. {suggestion(key, names)}"
+            )
+        found.append(int(j))
+    return found
 
 
 def is_collection(value: Any) -> bool:

@@ -56,6 +56,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         The columns whose values are categories and are never binned.
     n_bins : "auto" or int, default="auto"
         The largest number of bins for a column of numbers, dates or durations.
+    bins : mapping of column to sequence, default=None
+        Your own edges for some columns, such as ``{"age": [30, 45, 60]}``. An edge is
+        the least value of a bin, and the outer bins are open.
     max_categories : "auto" or int, default="auto"
         The largest number of categories of a column. Rarer values are pooled. "auto"
         allows 100, and beyond that every value with 10 rows or more.
@@ -119,6 +122,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         forbidden: Any = None,
         categorical_features: Any = "auto",
         n_bins: str | int = "auto",
+        bins: Any = None,
         max_categories: str | int = "auto",
         missing: str = "state",
         aggression: Any = "uniform",
@@ -134,6 +138,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         self.forbidden = forbidden
         self.categorical_features = categorical_features
         self.n_bins = n_bins
+        self.bins = bins
         self.max_categories = max_categories
         self.missing = missing
         self.aggression = aggression
@@ -237,9 +242,10 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         return prediction.map_blocks(self, X, prediction.log_posterior)
 
     def score_samples(self, X: Any, y: Any = None) -> NDArray[np.float64]:
-        """Return the log-probability of each row, in nats.
+        """Return the log-probability of each row as recorded, in nats.
 
-        A value unseen at fit is summed out and costs ``log(n_samples_seen_ + 1)``.
+        A number counts with its bin and with its value within that bin. A category
+        unseen at fit is summed out and costs ``log(n_samples_seen_ + 1)``.
 
         Parameters
         ----------
@@ -252,7 +258,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         -------
         ndarray of shape (n_samples,)
         """
-        return prediction.map_blocks(self, X, prediction.log_density, y)
+        return prediction.map_blocks(self, X, prediction.log_recorded, y)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the underfit score on held-out rows. Higher is better.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..columns import is_dask, with_target
-from .prediction import log_posterior, map_blocks, novelty
+from .prediction import OfValues, log_posterior, map_blocks, novelty
 from .state import FittedState, fitted_state
 
 
@@ -26,8 +26,9 @@ class Explanation:
     shares : ndarray of shape (n_samples, n_marginals)
         What each marginal adds to the figure.
     rest : ndarray of shape (n_samples,)
-        The part of the surprise that no marginal accounts for: values unseen at fit,
-        and variables that the budget left uniform. It is 0 for log-odds.
+        The part of the surprise that no marginal accounts for: values within their
+        bins or unseen at fit, and variables that the budget left uniform. It is 0 for
+        log-odds.
     classes : ndarray of shape (n_samples, 2), or None
         Each row's predicted class and runner-up. None for a density model.
 
@@ -55,7 +56,7 @@ class Explanation:
 def explain_rows(estimator: Any, X: Any) -> Explanation:
     """Return the explanation of each row of X."""
     state = fitted_state(estimator)
-    function = _log_odds_shares if state.supervised else _surprise_shares
+    function = _log_odds_shares if state.supervised else OfValues(_surprise_shares)
     result: Any = map_blocks(estimator, X, function)
     n_marginals = len(state.model.marginals)
     classes = None
@@ -79,9 +80,11 @@ def _shares_and_rest(state: FittedState, codes: NDArray[Any]) -> NDArray[np.floa
     return terms
 
 
-def _surprise_shares(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+def _surprise_shares(
+    state: FittedState, codes: NDArray[Any], log_within: Any
+) -> NDArray[np.float64]:
     shares = -_shares_and_rest(state, codes)
-    shares[:, -1] += novelty(state, codes)
+    shares[:, -1] += novelty(state, codes) - log_within
     return shares
 
 

@@ -15,6 +15,7 @@ from ..domain import abridged
 from ..exceptions import warn
 from .estimator import CompositionalModelEstimator
 from .fitting import header_of
+from .guessing import best_guesses
 from .prediction import checked_table, map_table
 from .state import FittedState, fitted_state
 
@@ -95,11 +96,11 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         array or data frame of shape (n_samples, n_features)
         """
         check_is_fitted(self)
-        model = self.estimator_.model_
         table = checked_table(self, X)
         state = fitted_state(self.estimator_)
-        codes = map_table(state, table, lambda _, rows: model.impute_codes(rows), None)
-        filled = columns.fill_gaps(X, codes, model.domain, state.layout)
+        model = state.model
+        guesses = map_table(state, table, best_guesses, None)
+        filled = columns.fill_gaps(X, guesses, model.domain, state.layout)
         if table.names == model.domain.names:
             return filled
         # Names on one side only: a frame takes those of `get_feature_names_out`.

@@ -32,6 +32,7 @@ class Configured(Protocol):
     forbidden: Any
     categorical_features: Any
     n_bins: str | int
+    bins: Any
     max_categories: str | int
     missing: str
     aggression: Any
@@ -89,6 +90,7 @@ def column_settings(estimator: Configured) -> columns.ColumnSettings:
     return columns.ColumnSettings(
         categorical_features=estimator.categorical_features,
         n_bins=estimator.n_bins,
+        bins=estimator.bins,
         max_categories=estimator.max_categories,
         missing=estimator.missing,
     )

@@ -1,6 +1,7 @@
 """Read the fitted model on users' rows, one block of rows at a time."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,19 @@ from .state import FittedState, fitted_state
 _BYTES_PER_CELL = 32
 
 BlockFunction = Callable[[FittedState, NDArray[Any]], NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class OfValues:
+    """A block function that also gets each row's `columns.log_within`."""
+
+    function: Callable[[FittedState, NDArray[Any], Any], NDArray[Any]]
+
+    def __call__(
+        self, state: FittedState, codes: NDArray[Any], log_within: Any = 0.0
+    ) -> NDArray[Any]:
+        """Return the function's result."""
+        return self.function(state, codes, log_within)
 
 
 def checked_table(estimator: BaseEstimator, X: Any) -> columns.InputTable:
@@ -50,7 +64,12 @@ def map_table(
     """Do the work of `map_blocks` on a table in memory."""
     result = np.empty(0)
     for rows, codes in coded_blocks(state, table, y):
-        part = function(state, codes)
+        if isinstance(function, OfValues):
+            block = table.rows(rows.start, rows.stop)
+            logs = columns.log_within(block, state.model.domain, state.novelty_cost)
+            part = function(state, codes, logs)
+        else:
+            part = function(state, codes)
         if len(part) == table.n_rows:
             return part
         if rows.start == 0:
@@ -112,3 +131,11 @@ def log_density(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
     # P(x) = P(x, y) / P(y | x) for any y, and complete rows are the fast ones.
     first_class = with_target(codes, np.zeros(len(codes), np.int8))
     return log_density(state, first_class) - log_posterior(state, codes)[:, 0]
+
+
+def _log_recorded(state: FittedState, codes: NDArray[Any], log_within: Any) -> Any:
+    return log_density(state, codes) + log_within
+
+
+log_recorded = OfValues(_log_recorded)
+"""The log-probability of each row as recorded: of its states, and values in them."""

@@ -26,5 +26,5 @@ def sample_rows(
     rng = as_generator(random_state)
     domain = state.model.domain
     codes = state.model.sample_codes(n_samples, rng, given)
-    X = columns.decode(codes, domain, state.layout, rng)
+    X = columns.decode(codes, domain, state.layout, rng, given)
     return (X, columns.decode_target(codes[:, -1], domain)) if state.supervised else X

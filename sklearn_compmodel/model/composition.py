@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -327,6 +327,10 @@ class CompositionalModel:
         ndarray of shape (n_rows, n_states)
         """
         return self._inference.log_posterior(codes, variable)
+
+    def gap_marginals(self, codes: Codes) -> Iterator[tuple[Any, Any, Any]]:
+        """Yield the rows, variables and probabilities (states first) of all gaps."""
+        return self._inference.marginals(codes)
 
     def impute_codes(self, codes: Codes) -> Codes:
         """Give each gap its most probable state, or its median bin.

@@ -124,7 +124,7 @@ def test_digit_codes_stay_text():
 
 def test_text_that_would_be_pooled_is_read_as_numbers_or_iso_dates():
     for values in (np.arange(300), np.arange(300).astype("M8[D]")):
-        assert column(values.astype(str)) == column(values)
+        assert column(values.astype(str)).states == column(values).states
 
 
 @pytest.mark.parametrize(

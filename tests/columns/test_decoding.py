@@ -86,7 +86,7 @@ def test_periods_and_times_of_day_come_back():
 def test_a_pool_is_written_in_the_dtype_of_its_column():
     X = pd.DataFrame({"text": [*"aaabbc"], "code": [1, 1, 1, 8, 8, 5]})
     drawn = redraw(X, max_categories=2, categorical_features="all")
-    assert drawn.iloc[-1].tolist() == ["<other>", 8]
+    assert drawn.iloc[-1].tolist() == ["<other>", 11]
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -105,11 +105,15 @@ def test_dates_that_came_as_text_come_back_as_text():
 def test_filling_changes_the_gaps_and_nothing_else(kind):
     X = KINDS[kind](arrow_table(gaps=True))
     fitted = fit(X, missing="marginalize")
-    filled = fill_gaps(X, np.ones_like(fitted.codes), fitted.domain)
+    guesses = [column.means[1] if column.bins else 1 for column in fitted.domain]
+    filled = fill_gaps(X, np.tile(guesses, (200, 1)), fitted.domain)
     assert read_table(filled).layout() == fitted.layout
     is_gap = fitted.codes == GAP
+    # A float cannot say which of some huge integers is meant.
+    is_exact = np.less(guesses, 2**62)
     assert_array_equal(
-        encode(read_table(filled), fitted.domain), np.where(is_gap, 1, fitted.codes)
+        encode(read_table(filled), fitted.domain)[:, is_exact],
+        np.where(is_gap, 1, fitted.codes)[:, is_exact],
     )
     assert_array_equal(encode(read_table(X), fitted.domain), fitted.codes)
     for j in range(fitted.codes.shape[1]):
@@ -119,10 +123,10 @@ def test_filling_changes_the_gaps_and_nothing_else(kind):
 
 
 @pytest.mark.parametrize("convert", [np.array, sparse.csr_array, sparse.coo_matrix])
-def test_a_bin_fills_with_its_median(convert):
+def test_a_fill_lies_on_the_grid(convert):
     domain = fit(np.arange(22.0)[:, None] ** 2, n_bins=2).domain
     X = convert(np.array([[np.nan], [3.5], [np.nan], [np.nan]]))
-    filled = fill_gaps(X, np.array([[0], [1], [1], [GAP]]), domain)
+    filled = fill_gaps(X, np.array([[25.2], [1], [255.9], [np.nan]]), domain)
     assert type(filled) is type(X)
     assert_array_equal(sparse.csr_array(filled).toarray()[:, 0], [25, 3.5, 256, np.nan])
 

@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from ..frames.labels import EXACT_FLOATS, number_array, object_array, plain_label
+from ..frames.labels import (
+    EXACT_FLOATS,
+    is_number,
+    number_array,
+    object_array,
+    on_time_scale,
+    parse_date,
+    parse_number,
+    plain_label,
+)
+from .grid import MICROSECONDS_A_DAY, Grid, find_grid
+from .spread import Pieces, Spread
 
 SCALES = ("integer", "real", "date", "duration", "time")
+TIME_KINDS = {"date": "M", "duration": "m", "time": "m"}
 
-_MICROSECONDS_A_DAY = 86_400_000_000
+_LAST_MOMENT = np.datetime64(dt.datetime.max, "us").view(np.int64)
 
 
 def measure(values: np.ndarray) -> np.ndarray:
@@ -34,6 +48,22 @@ def measure(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float64, copy=False)
 
 
+def measure_labels(scale: str, labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Return which of some objects lie on a scale, text among them, and where."""
+    kind = TIME_KINDS.get(scale)
+    wanted = {"M": dt.date, "m": dt.timedelta}.get(kind or "")
+    rows, readings = [], []
+    for row, label in enumerate(labels):
+        reading = on_time_scale(label)
+        if isinstance(label, str):
+            reading = parse_date(label) if kind == "M" else parse_number(label)
+        if isinstance(reading, wanted) if wanted else is_number(reading):
+            rows.append(row)
+            readings.append(reading)
+    values = np.array(readings, f"{kind}8[us]") if kind else number_array(readings)
+    return np.array(rows, np.intp), measure(values)
+
+
 @dataclass(frozen=True)
 class Bins:
     """Adjacent ranges. A value outside all of them belongs to the nearest.
@@ -42,29 +72,72 @@ class Bins:
     ----------
     scale : {"integer", "real", "date", "duration", "time"}
         What is measured. Dates, durations and times of day count microseconds.
-    lows, medians, highs : tuple of numbers
-        The least, a middle and the greatest value seen in each bin.
-    means : tuple of float
-        The mean of each bin, which draws keep.
+    grid : Grid
+        The values that the column can hold.
+    pieces : Pieces
+        The values that it held.
+    starts : tuple of int
+        The first piece of each bin.
+    cuts : tuple of numbers, optional
+        The user's own edges. Without them, two bins meet halfway.
+    form : str, optional
+        How dates that came as text are written, with a 0 for each digit.
     """
 
     scale: str
-    lows: tuple[float, ...]
-    medians: tuple[float, ...]
-    highs: tuple[float, ...]
-    means: tuple[float, ...]
+    grid: Grid
+    pieces: Pieces
+    starts: tuple[int, ...]
+    cuts: tuple[float, ...] | None = None
+    form: str | None = None
+
+    @classmethod
+    def of(cls, scale: str, pieces: Pieces, seen: Sequence[float] = ()) -> Bins:
+        """Return a bin for each piece, on the grid of their ends and of ``seen``."""
+        points = np.unique(number_array([*pieces.lows, *pieces.highs, *seen]))
+        grid = find_grid(points, scale == "date")
+        return cls(scale, grid, pieces, tuple(range(len(pieces.lows))))
 
     def __len__(self) -> int:
-        return len(self.lows)
+        return len(self.starts)
+
+    @property
+    def lows(self) -> tuple[float, ...]:
+        """The least value seen in each bin."""
+        return tuple(self.pieces.lows[start] for start in self.starts)
+
+    @property
+    def highs(self) -> tuple[float, ...]:
+        """The greatest value seen in each bin."""
+        return tuple(self.pieces.highs[stop - 1] for stop in (*self.starts[1:], 0))
+
+    @cached_property
+    def means(self) -> tuple[float, ...]:
+        """The mean of each bin."""
+        rows, means = np.array([self.pieces.rows, self.pieces.means], float)
+        return run_means(np.array(self.starts), rows, means)
 
     @cached_property
     def edges(self) -> np.ndarray:
         """The least point of each bin but the first."""
-        ends = number_array([*self.highs[:-1], *self.lows[1:]])
+        return self._piece_edges[np.array(self.starts[1:], np.intp) - 1]
+
+    @cached_property
+    def _piece_edges(self) -> np.ndarray:
+        ends = number_array([*self.pieces.highs[:-1], *self.pieces.lows[1:]])
         below, above = ends.reshape(2, -1)
         if ends.dtype.kind != "f":
-            return below // 2 + above // 2 + ((below | above) & 1)
-        return np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf))
+            edges = below // 2 + above // 2 + ((below | above) & 1)
+        else:
+            edges = np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf))
+        if self.cuts:
+            edges[np.array(self.starts[1:]) - 1] = self.cuts
+        return edges
+
+    @cached_property
+    def spread(self) -> Spread:
+        """The distribution of the values within each bin."""
+        return Spread(self.grid, self.pieces, np.array(self.starts), self._piece_edges)
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """Return the bin of each point."""
@@ -74,60 +147,41 @@ class Bins:
         """Turn points back into values of their scale."""
         if self.scale in ("integer", "real"):
             return points
-        dtype = "M8[us]" if self.scale == "date" else "m8[us]"
-        values = np.rint(points).astype(np.int64).view(dtype)
+        counts = np.rint(points).astype(np.int64)
+        if self.scale == "duration":
+            return counts.view("m8[us]")
         if self.scale == "time":
-            return object_array((dt.datetime.min + v).time() for v in values.tolist())
-        is_days = self.scale == "date" and self._step == _MICROSECONDS_A_DAY
-        return values.astype("M8[D]") if is_days else values
-
-    def draw(self, bins: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw a point from each of the given bins, skewed so as to keep its mean."""
-        ends = number_array([*self.lows, *self.highs])
-        lows, highs = ends.reshape(2, -1)[:, bins]
-        if ends.dtype.kind != "f":
-            return rng.integers(lows, highs, endpoint=True, dtype=ends.dtype)
-        # Even draws would spread a tail's few outliers over the whole of its bin.
-        # Beta(1, b) is even for a mean in the middle, and thins out as a tail does.
-        mean = self._mean_shares()[bins]
-        near = np.minimum(mean, 1 - mean)
-        share = rng.random(len(bins)) ** (near / (1 - near))
-        share = np.where(mean > 0.5, share, 1 - share)
-        if self.scale == "real":
-            return np.clip(lows * (1 - share) + highs * share, lows, highs)
-        step = self._step
-        return np.minimum(
-            lows + np.floor(share * ((highs - lows) / step + 1)) * step, highs
-        )
-
-    def _mean_shares(self) -> np.ndarray:
-        """Return how far along each bin its mean lies, strictly between 0 and 1."""
-        lows, means, highs = np.array([self.lows, self.means, self.highs]) / 2
-        step = np.finfo(float).tiny if self.scale == "real" else self._step / 2
-        shares = (means - lows + step / 2) / (highs - lows + step)
-        return np.clip(shares.astype(float), 1e-12, 1 - 1e-12)
+            spans = counts.view("m8[us]").tolist()
+            return object_array((dt.datetime.min + span).time() for span in spans)
+        # As a float, the last moment of 9999 rounds up to a year that Python lacks.
+        counts[counts == _LAST_MOMENT + 1] = _LAST_MOMENT
+        return counts.view("M8[us]").astype("M8[D]" if self._are_days else "M8[us]")
 
     @cached_property
-    def _step(self) -> int:
-        """The coarsest of a day, a second and one unit that all bins keep to."""
-        points = np.array(self.lows + self.medians + self.highs)
-        steps = () if self.scale == "integer" else (_MICROSECONDS_A_DAY, 1_000_000)
-        return next((step for step in steps if not (points % step).any()), 1)
+    def _are_days(self) -> bool:
+        ends = np.array(self.pieces.lows + self.pieces.highs + (self.cuts or ()))
+        return not (ends % MICROSECONDS_A_DAY).any()
 
     def labels(self) -> tuple[Hashable, ...]:
         """Name each bin by its range, and a bin of one number by that number."""
+        if self.cuts:
+            cuts = self._spell(self.cuts)
+            inner = (f"[{first}, {stop})" for first, stop in pairwise(cuts))
+            return (f"< {cuts[0]}", *inner, f">= {cuts[-1]}")
         ends = self._spell(self.lows + self.highs)
-        is_number = self.scale in ("integer", "real")
+        is_plain = self.scale in ("integer", "real")
         return tuple(
             f"[{first}, {last}]"
             if low != high
-            else (plain_label(low) if is_number else first)
+            else (plain_label(low) if is_plain else first)
             for low, high, first, last in zip(
                 self.lows, self.highs, ends, ends[len(self) :], strict=False
             )
         )
 
     def _spell(self, points: tuple[float, ...]) -> list[str]:
+        if self.scale in ("integer", "real") and self.cuts:
+            return [str(plain_label(point)) for point in points]
         if self.scale == "integer":
             return [str(int(point)) for point in points]
         if self.scale == "date":
@@ -137,24 +191,13 @@ class Bins:
             return list(map(str, self.values(np.array(points))))
         unit = ""
         if self.scale == "duration":
-            size = _MICROSECONDS_A_DAY if self._step == _MICROSECONDS_A_DAY else 10**6
-            unit = "d" if size == _MICROSECONDS_A_DAY else "s"
+            size, unit = (MICROSECONDS_A_DAY, "d") if self._are_days else (10**6, "s")
             points = tuple(point / size for point in points)
         for digits in range(6, 18):
             spelled = [f"{point:.{digits}g}{unit}" for point in points]
             if len(set(spelled)) >= len(set(points)):
                 break
         return spelled
-
-
-def run_positions(
-    starts: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the first, the weighted middle and the last position of each run."""
-    lasts = np.append(starts[1:], len(weights)) - 1
-    totals = np.cumsum(weights)
-    halves = totals[starts] - weights[starts] + totals[lasts]
-    return starts, np.clip(np.searchsorted(2 * totals, halves), starts, lasts), lasts
 
 
 def run_means(

@@ -24,16 +24,11 @@ from ..frames.table import InputTable
 from ..settings import ColumnSettings
 from ..target import decide_target, read_target, with_classes
 from ..weights import Weights, positive_rows
+from .binning import bins_of
 from .bins import Bins, measure
 from .cutting import FEW_VALUES
-from .deciding import (
-    bins_of,
-    decide,
-    is_common,
-    n_admitted,
-    scale_of,
-    stand_in_for,
-)
+from .deciding import decide, scale_of
+from .pools import is_common, n_admitted, stand_in_for
 from .scales import split_scale
 from .tally import Tally, tally_cells
 
@@ -62,6 +57,7 @@ def extend_domain(
     """
     rows, weights = positive_rows(weights)
     old = columns_of(domain)
+    settings = settings.named(domain.names[: table.n_columns])
     categorical = settings.categorical_mask(domain.names[: table.n_columns])
     new = list(old)
     for j, column in enumerate(old[: table.n_columns]):
@@ -143,7 +139,7 @@ def _extend(
     if len(added) > room and n_states > settings.free_categories:
         ranked = sorted(added, key=lambda label: -rows[label])
         added = sort_labels(ranked[:room])
-        stand_in = stand_in_for(object_array(ranked[room : room + 1]))
+        stand_in = stand_in_for(object_array([*column.labels, *ranked]))
     labels = [*column.labels, *added]
     if not tally.declared:
         labels = sort_labels(labels) if added else labels

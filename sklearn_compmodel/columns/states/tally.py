@@ -15,6 +15,9 @@ from .bins import measure
 MAX_SLICES = 8192
 """Most ranges that the tally of a column of numbers keeps apart."""
 
+MAX_PEAKS = 1024
+"""Most recurring values of a column that keep their own share."""
+
 _CACHED_ROWS = 2**16
 
 
@@ -31,6 +34,10 @@ class Tally(NamedTuple):
         The rows that hold each value: ``weights``, unless those are relative.
     has_gaps, declared, ordered : bool
         Whether any cell is a gap, and the two flags of ``Cells``.
+    peaks : Tally, optional
+        The commonest values of a thinned tally, which its slices hide.
+    n_gaps : float
+        The rows that hold no value.
     """
 
     values: np.ndarray
@@ -39,6 +46,8 @@ class Tally(NamedTuple):
     has_gaps: bool = False
     declared: bool = False
     ordered: bool = False
+    peaks: Tally | None = None
+    n_gaps: float = 0
 
     def take(self, index: np.ndarray | slice) -> Tally:
         """Return the tally of some of the values."""
@@ -52,9 +61,9 @@ def tally_cells(cells: Cells, weights: Weights) -> Tally:
     values, ids = cells.factorised()
     totals = _count_slots(ids, weights.values, len(values) + 1) / weights.unit
     rows = totals if weights.unit == 1 else _count_slots(ids, None, len(totals))
-    has_gaps, totals, rows = bool(totals[0]), totals[1:], rows[1:]
-    tally = Tally(values, totals, rows, has_gaps, cells.declared, cells.ordered)
-    return tally if cells.declared else tally.take(totals.nonzero()[0])
+    flags = bool(totals[0]), cells.declared, cells.ordered
+    tally = Tally(values, totals[1:], rows[1:], *flags, n_gaps=rows[0])
+    return tally if cells.declared else tally.take(totals[1:].nonzero()[0])
 
 
 def _count_slots(ids: np.ndarray, weights: np.ndarray | None, n: int) -> np.ndarray:
@@ -87,7 +96,12 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
         any(tally.has_gaps for tally in tallies),
         declared,
         all(part.ordered for part in parts),
+        n_gaps=sum(tally.n_gaps for tally in tallies),
     )
+    if any(part.peaks is not None for part in parts):
+        exact = [part if part.peaks is None else part.peaks for part in parts]
+        numbers = [part for part in exact if part.values.dtype != object]
+        merged = merged._replace(peaks=_commonest(merge_tallies(numbers)))
     if declared and any(part.values.tolist() != values.tolist() for part in parts):
         # Each partition found its own levels, so no order was declared for all.
         positions = {label: i for i, label in enumerate(values)}
@@ -122,4 +136,11 @@ def thin(tally: Tally) -> Tally:
     firsts = kept.searchsorted(starts)
     weights[firsts] = np.add.reduceat(tally.weights[order], starts)
     rows[firsts] = np.add.reduceat(tally.rows[order], starts)
-    return Tally(values[kept], weights, rows, tally.has_gaps)
+    peaks = _commonest(tally) if tally.peaks is None else tally.peaks
+    return tally._replace(values=values[kept], weights=weights, rows=rows, peaks=peaks)
+
+
+def _commonest(tally: Tally) -> Tally:
+    recurring = np.flatnonzero(tally.rows > 1)
+    order = np.argsort(-tally.rows[recurring], kind="stable")
+    return tally.take(recurring[order[: 2 * MAX_PEAKS]])

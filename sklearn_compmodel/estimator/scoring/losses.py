@@ -15,27 +15,31 @@ from ...underfit.inputs import Floats
 from ...underfit.summary import Losses
 from ..prediction import (
     BlockFunction,
+    OfValues,
     checked_table,
-    coded_blocks,
     log_density,
     log_posterior,
+    map_table,
 )
 from ..state import FittedState, fitted_state
 
 
 def weigh(
-    values: NDArray[Any], weights: columns.Weights, rows: slice = slice(None)
+    values: NDArray[Any], weights: columns.Weights
 ) -> tuple[NDArray[Any], Floats]:
     """Return the values of the rows that have weight, and that weight in rows."""
     if weights.values is None:
         return values, np.ones(len(values))
-    own = weights.values[rows]
+    own = weights.values
     return values[own > 0], own[own > 0] / weights.unit
 
 
-def row_losses(state: FittedState, codes: NDArray[Any]) -> Floats:
-    """Return -log P of whole rows."""
-    return -log_density(state, codes)
+def _row_losses(state: FittedState, codes: NDArray[Any], log_within: Any) -> Floats:
+    return -log_density(state, codes) - log_within
+
+
+row_losses = OfValues(_row_losses)
+"""-log P of whole rows, as recorded."""
 
 
 def class_losses(state: FittedState, codes: NDArray[Any]) -> Floats:
@@ -68,10 +72,7 @@ def summarise_rows(
     y: Any,
     sample_weight: Any,
 ) -> Losses:
-    """Return the summary of the loss that `function` gives each row, block by block."""
+    """Return the summary of the loss that `function` gives each row."""
     state, table = fitted_state(estimator), checked_table(estimator, X)
     weights = columns.read_weights(sample_weight, table.n_rows)
-    parts = []
-    for rows, codes in coded_blocks(state, table, y):
-        parts.append(Losses.of(*weigh(function(state, codes), weights, rows)))
-    return Losses.merge(parts)
+    return Losses.of(*weigh(map_table(state, table, function, y), weights))
