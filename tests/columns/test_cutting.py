@@ -48,6 +48,11 @@ def test_a_value_that_outweighs_a_bin_stands_alone():
     assert 36 <= found.n_bins <= 40
 
 
+def test_no_bin_spans_the_void_between_two_clusters():
+    bins = column(np.arange(700) % 3 * 100 + np.random.default_rng(0).random(700)).bins
+    assert np.subtract(bins.highs, bins.lows).max() < 1
+
+
 def test_well_filled_whole_numbers_keep_their_own_ordered_states():
     stores = np.arange(20_000) % 500 * 7
     found = column(stores)

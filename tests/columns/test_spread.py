@@ -216,7 +216,7 @@ def test_the_users_edges_give_two_tables_the_same_states():
         {"b": [1]},
         {"a": [2, 1]},
         {"a": ["x"]},
-        {"a": [np.inf]},
+        {"a": ["1e999"]},
     ],
 )
 def test_bad_edges_are_named(bins):

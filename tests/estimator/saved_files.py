@@ -15,6 +15,7 @@ import pandas as pd
 from scipy import stats
 
 from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel.estimator.prediction import log_density, map_blocks
 from sklearn_compmodel.formats.container import VERSION
 
 FOLDER = Path(__file__).parent / "saved"
@@ -40,7 +41,8 @@ def synthetic_table(n_rows):
 def behaviour(estimator):
     """Return, as JSON data, what must not change between saving and loading."""
     X, _ = synthetic_table(30)
-    numbers = {"score_samples": estimator.score_samples(X).tolist()}
+    # Version 1 recorded the probability of a row's states, not of its values in them.
+    numbers = {"score_samples": map_blocks(estimator, X, log_density).tolist()}
     facts = {
         "cover": [list(names) for names in estimator.cover_],
         "numerators": [

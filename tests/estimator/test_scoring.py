@@ -74,7 +74,7 @@ def test_the_density_score_is_a_worst_case_over_distinct_records():
 def test_a_bin_is_split_over_its_scored_values(kind):
     model = fit(kind(np.linspace(-1, 3, 200)[:, None]), n_bins=2)
     test = np.array([[0.0], [-0.0], [0.1], [0.2], [2.5], [2.5], [np.nan]])
-    low, high = np.exp(model.score_samples(kind(test[[0, 4]])))
+    low, high = model.model_.query(0).probabilities
     probabilities = np.r_[np.array([low / 3, low / 3, low / 3, high]) * 6 / 7, 1 / 7]
     expected = expected_density_score(probabilities, [2, 1, 1, 2, 1], 1)
     assert model.score(kind(test)) == pytest.approx(expected)

@@ -50,6 +50,8 @@ def bin_starts(
         return present
     far = _far_starts(points[present], rows[present])
     far = far[:0] if len(far) > most - 2 else far
+    # Voids may take a quarter of the bins.
+    far = np.union1d(far, _voids(points[present])[: (most - len(far)) // 4])
     n_shares = most - len(far)
     while True:
         starts = np.union1d(_share_out(weights[present], n_shares, not n_bins), far)
@@ -91,3 +93,15 @@ def _far_starts(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
                 if is_far and rows[inward[:n]].max() >= _CODE_ROWS:
                     cuts += np.maximum(inward[:n], inward[1 : n + 1]).tolist()
     return np.unique(np.array(cuts, dtype=np.intp))
+
+
+def _voids(points: np.ndarray) -> np.ndarray:
+    """Return the cuts between clusters of values, the widest first.
+
+    A void is twice as wide as the eight steps before it and the eight after together.
+    """
+    line, n = points / 8, _FAR_STEPS  # Eighths, so that nothing overflows.
+    spaces = np.diff(line[n:-n])
+    around = line[2 * n + 1 :] - line[: -2 * n - 1] - spaces
+    found = np.flatnonzero(spaces > 2 * around)
+    return found[np.argsort(-spaces[found], kind="stable")] + n + 1
