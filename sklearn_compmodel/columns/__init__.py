@@ -1,9 +1,10 @@
 """Users' tables to codes and back."""
 
+from .batch import Batch
 from .column import Column
 from .decoding import decode, fill_gaps
+from .diagnostics import why_blank
 from .encoding import encode, log_within, with_target
-from .fitting import Fitted, fit_columns, why_blank
 from .frames.labels import MISSING, OTHER
 from .frames.layout import Layout
 from .frames.table import InputTable, is_dask, read_table
@@ -20,6 +21,7 @@ from .settings import (
     ColumnSettings,
 )
 from .states.extending import extend_domain
+from .summaries import Fitted, encode_rows, fit_columns
 from .target import classes, decode_target, encode_target
 from .weights import Weights, read_weights
 
@@ -29,6 +31,7 @@ __all__ = [
     "MAX_STATES",
     "MISSING",
     "OTHER",
+    "Batch",
     "Column",
     "ColumnSettings",
     "Fitted",
@@ -41,6 +44,7 @@ __all__ = [
     "domain_from_json",
     "domain_to_json",
     "encode",
+    "encode_rows",
     "encode_target",
     "extend_domain",
     "fill_gaps",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any
@@ -25,6 +25,7 @@ from .frames.labels import (
     number_array,
     plain_label,
 )
+from .spellings import Spellings
 from .states.bins import TIME_KINDS, Bins, measure, measure_labels
 from .states.spread import TAIL_POWER, Pieces
 
@@ -57,6 +58,8 @@ class Column(Variable):
         The value that is written for ``OTHER`` in samples and filled gaps.
     dtype : str, optional
         For a target, the NumPy dtype of its classes.
+    usual : tuple of float, optional
+        The shares of blanks, and of unseen or pooled values, that new rows should have.
 
     Examples
     --------
@@ -71,6 +74,13 @@ class Column(Variable):
     bins: Bins | None = None
     stand_in: Hashable = None
     dtype: str | None = None
+    usual: tuple[float, float] | None = field(default=None, compare=False)
+
+    def renamed(self, name: str) -> Column:
+        """Return the column under another name, with all that it has worked out."""
+        twin = object.__new__(Column)
+        vars(twin).update(vars(self), name=name)
+        return twin
 
     @property
     def missing_state(self) -> int | None:
@@ -206,6 +216,20 @@ class Column(Variable):
         is_run = self.labels == tuple(range(first, first + len(self.labels)))
         return (first, len(self.labels)) if is_run else (0, 0)
 
+    @cached_property
+    def spellings(self) -> Spellings:
+        """The states that are texts, to be found under other spellings."""
+        states = enumerate(self.labels, self.n_bins)
+        return Spellings((text, state) for state, text in states if type(text) is str)
+
+    @cached_property
+    def watched(self) -> tuple[float, ...]:
+        """The code of a blank, the code of a rare value, and their usual shares."""
+        blank, pool = self.missing_state, self.other_state
+        # Without `usual`, all that is known is that no value was unseen at fit.
+        usual = self.usual or (1.0, float(pool is not None))
+        return GAP if blank is None else blank, UNSEEN if pool is None else pool, *usual
+
     def describe(self) -> str:
         """Say in one line what the column became."""
         parts = []
@@ -324,9 +348,9 @@ class Column(Variable):
         )
 
     def _match(self, labels: list[Any]) -> list[int]:
-        """Find the states of values that come in another type or spacing."""
+        """Find the states of values that come in another type or spelling."""
         if not self.labels or set(map(type, [*labels, *self.labels])) == {str}:
-            return list(map(self._match_spacing, labels))
+            return list(map(self.spellings.state_of, labels))
         codes = []
         for label in labels:
             key = meaning(label)
@@ -340,26 +364,18 @@ class Column(Variable):
                 raise ValueError(f"{label!r} could be any of {spellings}.")
             if isinstance(key, str) and all(map(is_number, self.labels)):
                 self._refuse_digits(key, "numbers")
-            codes.append(alike[0] if alike else self._match_spacing(label))
+            codes.append(alike[0] if alike else self.spellings.state_of(label))
         return codes
-
-    def _match_spacing(self, label: Any) -> int:
-        return self._bare.get(label.strip(), UNSEEN) if type(label) is str else UNSEEN
-
-    @cached_property
-    def _bare(self) -> dict[str, int]:
-        """The state of each text without its outer spaces. The least padded wins."""
-        texts = (label for label in self.labels if type(label) is str)
-        longest_first = sorted(texts, key=len, reverse=True)
-        return {text.strip(): self._positions[text] for text in longest_first}
 
     def _bin(self, bins: Bins, labels: list[Any]) -> np.ndarray:
         """Find the bins of Python objects, text among them."""
         rows, points = measure_labels(bins.scale, labels)
         codes = np.full(len(labels), UNSEEN)
         codes[rows] = bins.locate(points)
-        if not self.labels:
-            for row in np.flatnonzero(codes == UNSEEN):
+        for row in np.flatnonzero(codes == UNSEEN):
+            if self.labels:
+                codes[row] = self.spellings.state_of(labels[row])
+            else:
                 self._refuse_digits(labels[row], f"{bins.scale} values")
         return codes
 

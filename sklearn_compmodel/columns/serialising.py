@@ -156,6 +156,7 @@ def _column_to_json(column: Column) -> dict[str, Any]:
             "ordered": column.ordered or None,
             "stand_in": label_to_json(column.stand_in),
             "dtype": column.dtype,
+            "usual": column.usual and list(column.usual),
         }
     except TypeError as error:
         raise TypeError(f"Column {column.name!r}: {error}") from error
@@ -184,6 +185,7 @@ def _column_from_json(item: Any) -> Column:
         _bins_from_json(item["bins"]) if "bins" in item else None,
         label_from_json(item.get("stand_in")),
         dtype,
+        usual=_shares_from_json(*item["usual"]) if "usual" in item else None,
     )
     special = [state for state in states if type(state) is Special]
     expected = [OTHER] * (column.stand_in is not None) + [MISSING] * (
@@ -192,6 +194,10 @@ def _column_from_json(item: Any) -> Column:
     tail = list(states[column.n_bins + len(column.labels) :])
     _check(column.n_bins <= len(states) and special == tail == expected, "bad states")
     return column
+
+
+def _shares_from_json(blank: Any, rare: Any) -> tuple[float, float]:
+    return _typed(blank, float), _typed(rare, float)
 
 
 def _bins_from_json(item: Any) -> Bins:

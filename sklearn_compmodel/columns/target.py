@@ -33,7 +33,9 @@ class Target(NamedTuple):
 
 
 def read_target(y: Any, n_rows: int | None = None) -> Target:
-    """Read one column of class labels."""
+    """Read one column of class labels, unless it has been read."""
+    if isinstance(y, Target):
+        return y
     name = getattr(y, "name", None)
     if sparse.issparse(y):
         raise ValueError("y is sparse; pass one dense column of class labels.")
@@ -91,10 +93,8 @@ def with_classes(tally: Tally, declared: Any) -> Tally:
     return merge_tallies([tally, tally_cells(read_target(declared).cells, Weights())])
 
 
-def decide_target(
-    name: str | None, dtype: str, tally: Tally, features: tuple[str, ...]
-) -> Column:
-    """Make the class column from the tally of y."""
+def target_name(name: str | None, tally: Tally, features: tuple[str, ...]) -> str:
+    """Return the name of the target's variable, and refuse a y that has gaps."""
     if name in features:
         raise ValueError(
             f"X has a column named {name!r}, which is also the name of y. "
@@ -106,6 +106,14 @@ def decide_target(
             name += "_"
     if tally.has_gaps:
         raise ValueError("Input y contains NaN or another gap. Drop those rows.")
+    return name
+
+
+def decide_target(
+    name: str | None, dtype: str, tally: Tally, features: tuple[str, ...]
+) -> Column:
+    """Make the class column from the tally of y."""
+    name = target_name(name, tally, features)
     values = tally.values
     floats = (
         values[[type(v) is float for v in values]] if values.dtype == object else values
@@ -135,11 +143,13 @@ def classes(domain: Domain) -> np.ndarray:
     return labels.astype(dtype.kind if dtype.kind in "US" else dtype)
 
 
-def encode_target(y: Any, domain: Domain) -> np.ndarray:
+def encode_target(
+    y: Any, domain: Domain, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
     """Return the code of each label: its class, ``UNSEEN`` or ``GAP``."""
     column = domain.variables[-1]
     assert isinstance(column, Column)
-    cells = read_target(y).cells
+    cells = read_target(y).cells.take(rows)
     with naming(column.name):
         return column.encode(cells)
 

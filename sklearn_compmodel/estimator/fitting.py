@@ -1,10 +1,10 @@
-"""The stages of a fit: input to rows, rows to marginals, marginals to fitted state."""
+"""The story of a fit: input to rows, rows to a model, the model into the estimator."""
 
 from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import validate_data
 
 from .. import columns, search
@@ -16,7 +16,14 @@ from ..model import CompositionalModel
 from ..rows import LocalRows, Rows
 from ..search.gaps import learn_with_gaps
 from ..search.streams import Stream
-from .parameters import check_parameters, column_settings, n_threads, search_settings
+from .inputs import header_of
+from .parameters import (
+    Configured,
+    check_parameters,
+    column_settings,
+    n_threads,
+    search_settings,
+)
 from .progress import Progress
 from .state import FittedState, install
 
@@ -35,8 +42,8 @@ class Training(NamedTuple):
     totals: WeightTotals | None = None
 
 
-def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
-    """Fit the estimator afresh."""
+def fit_table(estimator: Configured, X: Any, y: Any, sample_weight: Any) -> None:
+    """Fit the estimator afresh. Only the last step changes it."""
     check_parameters(estimator)
     progress = Progress(estimator, "fit", X, y)
     training = read_training(estimator, X, y, sample_weight)
@@ -45,14 +52,18 @@ def fit_table(estimator: Any, X: Any, y: Any, sample_weight: Any) -> None:
     conclude(estimator, training, replace(stream, totals=training.totals), progress)
 
 
-def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+def read_training(
+    estimator: Configured, X: Any, y: Any, sample_weight: Any
+) -> Training:
     """Turn the arguments of `fit` into a domain and rows."""
     if columns.is_dask(X):
         from .. import partitioned
 
         has_names = _has_feature_names(X)
         batches = partitioned.read_batches(X, y, sample_weight)
-        coded = partitioned.fit_batches(batches, column_settings(estimator))
+        coded = partitioned.fit_batches(
+            batches, column_settings(estimator), numeric_target=is_regressor(estimator)
+        )
         if sample_weight is not None:
             _warn_unless_frequencies(coded.rows)
         return Training(*coded, y is not None, has_names)
@@ -60,17 +71,21 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Trainin
 
 
 def fit_columns(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, classes: Any = None
+    estimator: Configured, X: Any, y: Any, sample_weight: Any, classes: Any = None
 ) -> columns.Fitted:
     """Decide the states of a table in memory, and encode it."""
     settings = column_settings(estimator)
     table = columns.read_table(X)
     weights = columns.read_weights(sample_weight, table.n_rows)
-    fitted = columns.fit_columns(table, y, weights, settings, classes=classes)
+    fitted = columns.fit_columns(
+        table, y, weights, settings, classes, numeric_target=is_regressor(estimator)
+    )
     return fitted._replace(totals=totals_of(sample_weight, table.n_rows))
 
 
-def as_training(estimator: Any, X: Any, y: Any, fitted: columns.Fitted) -> Training:
+def as_training(
+    estimator: Configured, X: Any, y: Any, fitted: columns.Fitted
+) -> Training:
     """Hand encoded rows over to the counting layer."""
     has_names = _has_feature_names(X)
     rows = LocalRows(
@@ -107,15 +122,6 @@ def _warn_unless_frequencies(rows: Rows) -> None:
         )
 
 
-def header_of(X: Any) -> Any:
-    """Return X in a form from which scikit-learn can read its columns."""
-    if not columns.is_dask(X):
-        return X
-    from ..partitioned import empty_like
-
-    return empty_like(X)
-
-
 def _has_feature_names(X: Any) -> bool:
     # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
     stand_in = BaseEstimator()
@@ -131,7 +137,7 @@ def learn_stream(rows: Rows, settings: search.Settings, progress: Progress) -> S
 
 
 def conclude(
-    estimator: Any, training: Training, stream: Stream, progress: Progress
+    estimator: Configured, training: Training, stream: Stream, progress: Progress
 ) -> None:
     """Put the learned model in the estimator."""
     learned = stream.learned

@@ -5,18 +5,20 @@ from __future__ import annotations
 from typing import Any, Self
 
 import narwhals
+from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
 from ..columns.encoding import columns_of
+from ..columns.frames.building import in_library
 from ..domain import abridged
 from ..exceptions import warn
 from .estimator import CompositionalModelEstimator
-from .fitting import header_of
 from .guessing import best_guesses
-from .prediction import checked_table, map_table
+from .inputs import checked_table, header_of
+from .prediction import map_table
 from .state import FittedState, fitted_state
 
 
@@ -96,11 +98,13 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         array or data frame of shape (n_samples, n_features)
         """
         check_is_fitted(self)
-        table = checked_table(self, X)
         state = fitted_state(self.estimator_)
-        model = state.model
-        guesses = map_table(state, table, best_guesses, None)
-        filled = columns.fill_gaps(X, guesses, model.domain, state.layout)
+        table, model = checked_table(self, X, state), state.model
+        guesses = map_table(state, table, best_guesses, None, expects_gaps=True)
+        filled = columns.fill_gaps(table.data, guesses, model.domain, state.layout)
+        config = getattr(self, "_sklearn_output_config", {})
+        output = config.get("transform", get_config()["transform_output"])
+        filled = in_library(filled, output)
         if table.names == model.domain.names:
             return filled
         # Names on one side only: a frame takes those of `get_feature_names_out`.

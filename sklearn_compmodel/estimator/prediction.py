@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from .. import columns
 from ..columns import with_target
+from ..columns.diagnostics import warn_of_strange_rows
+from ..columns.encoding import columns_of
 from ..domain import UNSEEN
+from .inputs import checked_batches, checked_table
 from .state import FittedState, fitted_state
 
 # Room for a few float64 temporaries for each variable and class of a row.
@@ -34,15 +37,6 @@ class OfValues:
         return self.function(state, codes, log_within)
 
 
-def checked_table(estimator: BaseEstimator, X: Any) -> columns.InputTable:
-    """Return X as a table, if it has the columns that were fitted."""
-    table = columns.read_table(X)
-    # On one row, scikit-learn's check costs more than the model. Equal names pass it.
-    if table.names != tuple(getattr(estimator, "feature_names_in_", ())):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
-    return table
-
-
 def map_blocks(
     estimator: BaseEstimator, X: Any, function: BlockFunction, y: Any = None
 ) -> NDArray[Any]:
@@ -51,19 +45,46 @@ def map_blocks(
     The codes are those of X, followed by those of y if it is given. For a Dask
     collection the result is a lazy Dask array.
     """
-    if columns.is_dask(X):
-        from .partitioned_prediction import map_partitions
+    state = fitted_state(estimator)
+    if not columns.is_dask(X):
+        return map_table(state, checked_table(estimator, X, state), function, y)
+    from ..partitioned import Parts, map_to_array
 
-        return map_partitions(estimator, X, function, y)
-    return map_table(fitted_state(estimator), checked_table(estimator, X), function, y)
+    batches = checked_batches(estimator, X, y, None)
+    assert isinstance(batches, Parts)
+    if y is not None:
+        state.require_target()
+    # One made-up row tells the shape and the dtype of the result.
+    row = np.zeros((1, state.n_features + (y is not None)), np.int8)
+    task = partial(_map_batch, state.for_workers(), function, working_memory())
+    return map_to_array(X, batches, task, function(state, row)[:0])
+
+
+def working_memory() -> float:
+    """Return scikit-learn's setting, which Dask's workers must be told."""
+    return get_config()["working_memory"]
+
+
+def _map_batch(
+    state: FittedState, function: BlockFunction, memory: float, batch: columns.Batch
+) -> NDArray[Any]:
+    return map_table(state, batch.table, function, batch.y, memory=memory)
 
 
 def map_table(
-    state: FittedState, table: columns.InputTable, function: BlockFunction, y: Any
+    state: FittedState,
+    table: columns.InputTable,
+    function: BlockFunction,
+    y: Any,
+    *,
+    memory: float | None = None,
+    expects_gaps: bool = False,
 ) -> NDArray[Any]:
     """Do the work of `map_blocks` on a table in memory."""
     result = np.empty(0)
-    for rows, codes in coded_blocks(state, table, y):
+    for rows, codes in coded_blocks(
+        state, table, y, memory=memory, expects_gaps=expects_gaps
+    ):
         if isinstance(function, OfValues):
             block = table.rows(rows.start, rows.stop)
             logs = columns.log_within(block, state.model.domain, state.novelty_cost)
@@ -79,16 +100,25 @@ def map_table(
 
 
 def coded_blocks(
-    state: FittedState, table: columns.InputTable, y: Any = None
+    state: FittedState,
+    table: columns.InputTable,
+    y: Any = None,
+    *,
+    memory: float | None = None,
+    expects_gaps: bool = False,
 ) -> Iterator[tuple[slice, NDArray[Any]]]:
-    """Yield as many rows at a time as `working_memory` allows, with their codes."""
+    """Yield as many rows at a time as `working_memory` allows, with their codes.
+
+    It warns of rows unlike those at fit; of their blanks, unless it `expects_gaps`.
+    """
     domain = state.model.domain
     target = None if y is None else _target_codes(state, y, table.n_rows)
     row_bytes = _BYTES_PER_CELL * (len(domain) + domain.sizes[-1])
-    step = max(1, int(get_config()["working_memory"] * 2**20 // row_bytes))
+    step = max(1, int((memory or working_memory()) * 2**20 // row_bytes))
     for start in range(0, max(table.n_rows, 1), step):
         rows = slice(start, min(start + step, table.n_rows))
         codes = columns.encode(table.rows(rows.start, rows.stop), domain)
+        warn_of_strange_rows(codes, columns_of(domain), expects_gaps)
         yield rows, codes if target is None else with_target(codes, target[rows])
 
 

@@ -1,6 +1,6 @@
 """What a fitted estimator holds, and the one place where it is put there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from .. import columns
+from ..columns.encoding import columns_of
 from ..model import CompositionalModel
 from ..search import Step
 from ..search.streams import Stream
@@ -48,6 +49,10 @@ class FittedState:
         """What a value unseen at fit takes off a row's log-probability."""
         return log(self.n_samples_seen + 1)
 
+    def for_workers(self) -> "FittedState":
+        """Return all that predictions and scores need."""
+        return replace(self, history=(), stream=None)
+
     def require_target(self) -> None:
         """Refuse to speak of classes after a fit without y."""
         if not self.supervised:
@@ -76,7 +81,8 @@ def install(estimator: BaseEstimator, state: FittedState) -> None:
     if state.has_feature_names:
         names = domain.names[: state.n_features]
         attributes["feature_names_in_"] = np.array(names, dtype=object)
-    if state.supervised:
+    # Only a target of classes has a dtype.
+    if state.supervised and columns_of(domain)[-1].dtype:
         attributes["classes_"] = columns.classes(domain)
     for name in ("feature_names_in_", "classes_"):
         vars(estimator).pop(name, None)

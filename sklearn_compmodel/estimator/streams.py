@@ -14,8 +14,8 @@ from ..columns.weights import (
 from ..rows import Rows
 from ..search.streams import Moves, Stream, advanced, tallied, widened
 from .fitting import as_training, conclude, fit_columns, learn_stream
+from .inputs import checked_table
 from .parameters import check_parameters, column_settings, search_settings
-from .prediction import checked_table
 from .progress import Progress
 from .state import FittedState
 

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from math import isnan
 from typing import Any
 
+import dask.array
 import numpy as np
-from dask.sizeof import sizeof
 from narwhals import dependencies as libraries
 
 from .. import columns
 from .._optional import require
+from ..columns import Batch
 from ..columns.frames.table import as_array, is_dask
 from ..columns.weights import (
     WeightTotals,
@@ -22,25 +22,8 @@ from ..columns.weights import (
     scale_weights,
     weight_totals,
 )
+from .order import refuse_to_pair, reordering_steps
 from .parts import Parts
-
-
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """One partition of the input. It may have no rows."""
-
-    table: columns.InputTable
-    y: Any
-    weights: columns.Weights
-
-    @property
-    def n_cells(self) -> int:
-        """The number of cells of X."""
-        return self.table.n_rows * self.table.n_columns
-
-    def __sizeof__(self) -> int:
-        # Dask goes by this when it places tasks and spills to disk.
-        return sizeof([self.table.data, self.y, self.weights.values])
 
 
 def empty_like(X: Any) -> Any:
@@ -79,10 +62,21 @@ def read_batches(X: Any, y: Any, sample_weight: Any) -> Parts:
     def align(values: Any, name: str) -> Any:
         if _is_for_all_rows(values):
             return values
+        steps = reordering_steps(X)
         if is_dask(values):
             _check_kind(values, name)
-            if _is_frame(X) and _is_frame(values) and X.divisions == values.divisions:
+            own = reordering_steps(values)
+            # Columns of one frame share its tasks, and so whatever order those give.
+            if (
+                _is_frame(X)
+                and _is_frame(values)
+                and own == steps
+                and X.divisions == values.divisions
+            ):
                 return split_collection(values)
+            steps |= own
+        if steps:
+            raise refuse_to_pair(name)
         lengths[:] = lengths or _lengths(X, tables)
         return _recut(values, lengths, name)
 
@@ -94,6 +88,26 @@ def read_batches(X: Any, y: Any, sample_weight: Any) -> Parts:
         # One weight for all rows scales as it does for a single row.
         totals = merge_weight_totals([weight_totals(check_weights(weights, 1))])
     return tables.map(_read_batch, labels, weights, totals)
+
+
+def map_to_array(
+    X: Any, batches: Parts, function: Callable[[Batch], np.ndarray], empty: np.ndarray
+) -> Any:
+    """Return `function` of each of X's batches as a lazy array. `empty` is its form."""
+    if reordering_steps(X):
+        raise refuse_to_pair("their results")
+    results = batches.map(_apply, function, empty)
+    name, rest = results.keys[0][0] + "-array", empty.shape[1:]
+    aliases = {(name, i, *(0 for _ in rest)): key for i, key in enumerate(results.keys)}
+    lengths = (np.nan,) * len(results) if _is_frame(X) else X.chunks[0]
+    chunks = (lengths, *((size,) for size in rest))
+    return dask.array.Array({**results.graph, **aliases}, name, chunks, meta=empty)
+
+
+def _apply(
+    batch: Batch, function: Callable[[Batch], np.ndarray], empty: np.ndarray
+) -> np.ndarray:
+    return function(batch) if batch.table.n_rows else empty
 
 
 def _is_for_all_rows(values: Any) -> bool:

@@ -2,75 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from math import ceil, log
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..hashing import scramble
-from ..rows import distinct_records, record_keys
+from ..rows import record_keys
+from ..rows.records import Records, merge_records
 from .parts import Parts
 
 # Smaller shards would spend a round of the search on scheduling and adding up.
 SHARD_CELLS = 2**24
 # Most parts that one part sends records to. More would make the graph quadratic.
 _FAN_OUT = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Records:
-    """Rows of whole numbers. `sums` holds the weight and the row count of each."""
-
-    codes: NDArray[np.signedinteger]
-    sums: NDArray[np.int64]
-
-    @classmethod
-    def of(
-        cls, codes: NDArray[np.signedinteger], weights: NDArray[np.int64] | None
-    ) -> Records:
-        """Return the distinct records among weighted rows."""
-        sums = np.ones((len(codes), 2), np.int64)
-        if weights is not None:
-            sums[:, 0] = weights
-        return cls(codes, sums).distinct()
-
-    @property
-    def weights(self) -> NDArray[np.int64]:
-        """Each record's weight."""
-        return self.sums[:, 0]
-
-    @property
-    def n_rows(self) -> NDArray[np.int64]:
-        """How many rows hold each record."""
-        return self.sums[:, 1]
-
-    def distinct(self) -> Records:
-        """Merge equal records."""
-        if not len(self.codes):
-            return self
-        lows, highs = self.codes.min(axis=0).tolist(), self.codes.max(axis=0).tolist()
-        radices = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
-        firsts, sums = distinct_records(self.codes, radices, self.sums)
-        if len(firsts) == len(self.codes):
-            return self
-        return Records(self.codes.T.take(firsts, axis=1).T, sums)
-
-    def take(self, rows: NDArray[np.intp]) -> Records:
-        """Return some of the records, column by column in memory."""
-        return Records(self.codes.T.take(rows, axis=1).T, self.sums.take(rows, axis=0))
-
-    def __sizeof__(self) -> int:
-        # Dask goes by this when it places tasks and spills to disk.
-        return self.codes.nbytes + self.sums.nbytes
-
-
-def merge_records(parts: list[Records]) -> Records:
-    """Return the distinct records of several parts."""
-    if len(parts) == 1:
-        return parts[0]
-    codes = np.concatenate([part.codes.T for part in parts], axis=1).T
-    return Records(codes, np.concatenate([part.sums for part in parts])).distinct()
 
 
 def regroup(parts: Parts, n_cells: int | None = None) -> Parts:

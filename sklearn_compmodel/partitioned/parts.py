@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, update_wrapper
 from itertools import compress
 from typing import Any
 from uuid import uuid4
@@ -86,6 +86,13 @@ class Parts:
         """Compute the merger of all parts."""
         return self.reduce(merge).compute()[0]
 
+    def total_of_some(self, merge: Callable[[list[Any]], Any]) -> Any:
+        """Compute the merger of the parts, leaving out a None for each without rows."""
+        total = self.total(update_wrapper(partial(_merge_some, merge), _merge_some))
+        if total is None:
+            raise ValueError("X has no rows: all of its partitions are empty.")
+        return total
+
     def compute(self) -> list[Any]:
         """Bring the values to this process."""
         return dask.compute(self)[0]
@@ -116,6 +123,11 @@ class Parts:
 def unique_name(name: str) -> str:
     """Return a name for a group of tasks, of which the dashboard shows the start."""
     return f"{name.strip('_')}-{uuid4().hex}"
+
+
+def _merge_some(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    present = [part for part in parts if part is not None]
+    return merge(present) if present else None
 
 
 def _without_parts(args: Sequence[Any]) -> dict[int, Any]:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..rows import LocalRows, add_up
-from .exchange import Records, regroup
+from ..rows.records import Records
+from .exchange import regroup
 from .parts import Parts
 
 

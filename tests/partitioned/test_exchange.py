@@ -6,11 +6,11 @@ import pytest
 from sklearn_compmodel.partitioned import (
     PartitionedRows,
     Parts,
-    Records,
     exchange,
     regroup,
 )
 from sklearn_compmodel.rows import LocalRows, count_tables
+from sklearn_compmodel.rows.records import Records
 
 SIZES = (2, 3, 4, 5)
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import narwhals
 import numpy as np
 from scipy import sparse
 
@@ -89,6 +90,14 @@ def fill_table(table: InputTable, fills: Fills, fitted: Layout | None) -> Any:
         else:
             frame = frame.set_column(j, frame.field(j).with_type(array.type), array)
     return frame
+
+
+def in_library(table: Any, library: str) -> Any:
+    """Return a frame as one of pandas or polars, which `set_output` cannot do itself."""
+    frame = narwhals.from_native(table, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame) or library not in ("pandas", "polars"):
+        return table
+    return frame.to_pandas() if library == "pandas" else frame.to_polars()
 
 
 def _is_category(dtype: DType | None) -> bool:

@@ -41,6 +41,11 @@ class Cells(NamedTuple):
             return Cells(self.values[rows])
         return Cells(self.values, self.ids[rows], self.declared, self.ordered)
 
+    def numbered(self) -> Cells:
+        """Return the cells with ids, if they are whole numbers in a short range."""
+        found = _number_range(self.values) if self.ids is None else None
+        return Cells(*found) if found else self
+
     def factorised(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct values and the ids."""
         if self.ids is None:
@@ -130,14 +135,24 @@ def _factorise_objects(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
 
 
 def _factorise_numbers(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if found := _number_range(numbers):
+        return found
     if numbers.dtype.kind in "fmM" and (is_gap := np.isnan(numbers)).any():
         return with_gaps(Cells(numbers[~is_gap]), is_gap).factorised()
-    if numbers.dtype.kind in "iuf" and len(numbers):
-        # Whole numbers in a short range need no sorting.
-        low, high = int(numbers.min()), int(numbers.max())
-        if high - low < min(len(numbers), _SHORT_RANGE) and max(-low, high) < 2**31:
-            ids = numbers.astype(np.intp)
-            if numbers.dtype.kind != "f" or (ids == numbers).all():
-                ids -= low
-                return np.arange(low, high + 1), ids
     return np.unique(numbers, return_inverse=True)
+
+
+def _number_range(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Factorise whole numbers in a short range, which need no sorting."""
+    if numbers.dtype.kind not in "iuf" or not len(numbers):
+        return None
+    low, high = np.fmin.reduce(numbers).item(), np.fmax.reduce(numbers).item()
+    is_short = high - low < min(len(numbers), _SHORT_RANGE) and max(-low, high) < 2**31
+    if not is_short or low % 1 or high % 1:
+        return None
+    values = np.arange(int(low), int(high) + 1)
+    if numbers.dtype.kind != "f":
+        return values, np.subtract(numbers, values[0], dtype=np.intp, casting="unsafe")
+    filled = np.fmax(numbers, low - 1, dtype=np.float64)  # A gap's id will be -1.
+    ids = filled.astype(np.intp)
+    return (values, ids - values[0]) if (ids == filled).all() else None

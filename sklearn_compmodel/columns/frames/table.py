@@ -28,6 +28,11 @@ from .layout import Layout
 from .series import read_arrow, read_pandas, read_polars
 
 _BLOCK_CELLS = 2**22
+# Arrays of the integers below this are read many columns at a time.
+_N_SMALL_INTEGERS = 128
+
+SmallIntegers = tuple[int, np.ndarray, np.ndarray]
+"""A first column, the bytes of it and its neighbours, and which hold small integers."""
 
 
 class InputTable(ABC):
@@ -63,6 +68,22 @@ class InputTable(ABC):
         """Yield groups of adjacent columns, each with the position of its first."""
         yield 0, self
 
+    def small_integers(self) -> Iterator[SmallIntegers]:
+        """Yield the table in groups of columns, if it is all one type of number."""
+        for start, block in self.blocks():
+            if (numbers := block.numbers) is not None:
+                if numbers.itemsize > 1:
+                    with np.errstate(invalid="ignore"):
+                        narrow = numbers.astype(np.uint8)
+                    narrow[narrow != numbers] = _N_SMALL_INTEGERS
+                    numbers = narrow
+                small = numbers.astype(np.uint8, order="F")
+                yield start, small, small.max(axis=0, initial=0) < _N_SMALL_INTEGERS
+
+    def remembering(self) -> InputTable:
+        """Return a view that does not read again what takes about a byte a cell."""
+        return _RememberingTable(self)
+
     @property
     def numbers(self) -> np.ndarray | None:
         """The table as one array, if it is an array of plain numbers."""
@@ -86,6 +107,36 @@ class InputTable(ABC):
 
     def _slice(self, start: int, stop: int) -> Any:
         return self.data[start:stop]
+
+
+class _RememberingTable(InputTable):
+    def __init__(self, table: InputTable) -> None:
+        super().__init__(table.data)
+        self.kind, self._table = table.kind, table
+        self._cells: dict[int, Cells] = {}
+        self._small: list[SmallIntegers] | None = None
+
+    def small_integers(self) -> Iterator[SmallIntegers]:
+        if self._small is None:
+            self._small = [
+                part for part in self._table.small_integers() if part[2].any()
+            ]
+        return iter(self._small)
+
+    def cells(self, j: int) -> Cells:
+        if j in self._cells:
+            return self._cells[j]
+        cells = self._table.cells(j).numbered()
+        if cells.ids is not None and len(cells.values) < 2**15:
+            narrow = np.min_scalar_type(-len(cells.values) - 1)
+            self._cells[j] = cells._replace(ids=cells.ids.astype(narrow, copy=False))
+        return cells
+
+    def dtype(self, j: int) -> DType:
+        return self._table.dtype(j)
+
+    def _headers(self) -> list[Any]:
+        return self._table._headers()
 
 
 class _ArrayTable(InputTable):
@@ -125,7 +176,11 @@ class _SparseTable(InputTable):
             yield columns.start, _ArrayTable(self._by_column[:, columns].toarray("F"))
 
     def cells(self, j: int) -> Cells:
-        return read_array(self._by_column[:, j : j + 1].toarray().ravel())
+        matrix = self._by_column
+        stored = slice(matrix.indptr[j], matrix.indptr[j + 1])
+        column = np.zeros(self.n_rows, matrix.dtype)
+        np.add.at(column, matrix.indices[stored], matrix.data[stored])
+        return read_array(column)
 
     def dtype(self, j: int) -> DType:
         return describe_numpy(self.data.dtype)

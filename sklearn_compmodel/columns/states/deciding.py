@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ...domain import abridged
-from ...exceptions import warn
 from ..column import Column
 from ..frames.labels import (
     MISSING,
@@ -24,7 +23,7 @@ from .binning import bins_of
 from .bins import measure, measure_labels
 from .forms import form_of
 from .pools import categories, fits, stand_in_for
-from .scales import split_scale, warn_if_formatted
+from .scales import split_scale
 from .tally import Tally, thin
 
 FEW_CODES = 10
@@ -85,13 +84,6 @@ def decide(
         ordered = True
     n_rows = tally.rows.sum() + tally.n_gaps
     states, stand_in = categories(words, settings, n_rows, is_listed or bool(bins))
-    if (
-        stand_in is not None
-        and measured is None
-        and not (categorical or tally.declared)
-    ):
-        warn_if_formatted(name, tally.values)
-    _warn_if_spaced(name, states)
     states = (*(bins.labels() if bins else ()), *states, *gaps)
     return Column(name, states or (MISSING,), ordered, bins, stand_in)
 
@@ -108,17 +100,6 @@ def _cuts(edges: Sequence[Any], scale: str) -> np.ndarray:
             f"{abridged(edges)}. The outer bins are open, so leave out the ends."
         )
     return cuts
-
-
-def _warn_if_spaced(name: str, states: tuple[Any, ...]) -> None:
-    spellings: dict[str, str] = {}
-    for text in (state for state in states if type(state) is str):
-        if (other := spellings.setdefault(text.strip(), text)) != text:
-            warn(
-                f"Column {name!r} holds both {other!r} and {text!r}, which are two "
-                "categories. If they are one answer, strip the spaces."
-            )
-            return
 
 
 def keeps_values(n_values: int, n_rows: float, settings: ColumnSettings) -> bool:

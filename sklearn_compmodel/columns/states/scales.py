@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 import re
-from collections import Counter
 from collections.abc import Callable
 from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
 
-from ...exceptions import warn
 from ..frames.labels import (
     NUMERAL,
     is_number,
@@ -27,13 +25,8 @@ from .tally import Tally
 _MAX_WORD_SHARE = 0.25
 _MAX_PADDED_SHARE = 0.01
 _LONG_CODE = 5
-_ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
+ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)
 _PADDED_CODE = re.compile(r"\s*0\d+\s*")
-_UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ°]\D{0,8}$")
-_MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_FORMATTED = re.compile(
-    rf"[-+\u2212($€£¥\s]*(\d|{_MONTH})([-\d.,'/:\s]|{_MONTH})*([%$€£¥)]|[AP]M)?\s*"
-)
 _SCALES: dict[str | None, Callable[[Any], bool]] = {
     None: is_number,
     "M8[us]": lambda value: isinstance(value, dt.date),
@@ -92,27 +85,10 @@ def _read(text: str) -> Any:
 def _stays_text(texts: np.ndarray, allowed: int, fits: bool) -> bool:
     if len(texts) <= FEW_VALUES:
         return True
-    words = list(islice(filterfalse(_ON_A_SCALE.fullmatch, texts), allowed + 1))
+    words = list(islice(filterfalse(ON_A_SCALE.fullmatch, texts), allowed + 1))
     if words:
         return len(words) > allowed
     # With no stray word to blame, the user may have made it text on purpose.
     lengths = set(map(len, texts))
     is_code = len(lengths) == 1 and min(lengths) >= _LONG_CODE
     return fits or (is_code and all(map(str.isdigit, texts)))
-
-
-def warn_if_formatted(name: str, values: np.ndarray) -> None:
-    """Warn if pooled text looks like numbers or dates that can be read two ways."""
-    sample = [value[:40] for value in values[:1000] if isinstance(value, str)]
-    # The letters that end a code vary, and those of a unit do not.
-    units = Counter(unit for value in sample for unit in _UNIT.findall(value))
-    unit = max(units, key=units.__getitem__, default="")
-    formatted = [v for v in sample if _FORMATTED.fullmatch(v.removesuffix(unit))]
-    unread = [value for value in formatted if not NUMERAL.fullmatch(value)]
-    if unread and 2 * len(formatted) > len(values[:1000]):
-        warn(
-            f"Column {name!r} is text, so its rare values are pooled, but it looks "
-            f"like numbers or dates, such as {unread[0]!r}. Convert it (read_csv takes "
-            "decimal=, thousands= and parse_dates=), or list it in "
-            "categorical_features."
-        )

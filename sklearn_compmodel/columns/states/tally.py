@@ -58,6 +58,13 @@ class Tally(NamedTuple):
 
 def tally_cells(cells: Cells, weights: Weights) -> Tally:
     """Count cells whose weights are all positive."""
+    if (cells := cells.numbered()).ids is None and weights.values is None:
+        # Sorting numbers is several times quicker than ranking them.
+        present = cells.values[~np.isnan(cells.values)]
+        values, counts = np.unique(present, return_counts=True)
+        rows = counts.astype(np.float64)
+        n_gaps = len(cells.values) - len(present)
+        return Tally(values, rows, rows, n_gaps > 0, n_gaps=n_gaps)
     values, ids = cells.factorised()
     totals = _count_slots(ids, weights.values, len(values) + 1) / weights.unit
     rows = totals if weights.unit == 1 else _count_slots(ids, None, len(totals))

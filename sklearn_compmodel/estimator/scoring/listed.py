@@ -14,12 +14,14 @@ from ...underfit.significance import candidate_radii
 from ...underfit.summary import Events, Losses
 from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
-from ..prediction import map_blocks
+from ..inputs import checked_batches
+from ..prediction import log_density, map_blocks, working_memory
 from ..state import fitted_state
-from .events import batched_log_density, log_splits, read_records
+from .events import count_values, log_splits, raw_records
 from .losses import class_losses, weigh
 
 MAX_LISTED_CELLS = 2**20
+_CELLS_AT_ONCE = 2**23
 
 
 def listed_class_score(
@@ -43,16 +45,22 @@ def listed_density_score(
     state = fitted_state(estimator)
     domain = state.model.domain
     cells = _all_cells(domain)
-    records = read_records(estimator, X, sample_weight)
-    observed = _cell_numbers(_encode(estimator, X)[records.rows], domain)
+    batches = checked_batches(estimator, X, None, sample_weight)
+    n_values = count_values(batches, domain)
+    batch = batches.total(list)
+    records = raw_records(batch, state, n_values, working_memory())
+    assert records.notes is not None
+    counts = records.weights / batch.weights.unit
+    observed = _cell_numbers(_encode(estimator, X)[records.notes["row"]], domain)
 
-    splits = log_splits(cells, records.n_values)
-    logs = batched_log_density(state, cells) - splits
+    splits = log_splits(cells, n_values)
+    parts = np.array_split(cells, cells.size // _CELLS_AT_ONCE + 1)
+    logs = np.concatenate([log_density(state, part) for part in parts]) - splits
     n_events = np.rint(np.exp(splits))
     unobserved = logs[np.bincount(observed, minlength=len(cells)) < n_events]
-    radii = candidate_radii(profile.levels, records.counts.sum(), n_events.sum() - 1)
+    radii = candidate_radii(profile.levels, counts.sum(), n_events.sum() - 1)
     divergences = worst_divergence(
-        Events.of(logs[observed], records.counts),
+        Events.of(logs[observed], counts),
         radii,
         unobserved.min() if len(unobserved) else None,
     )

@@ -13,13 +13,14 @@ from ...columns.frames.table import as_array
 from ...domain import GAP, UNSEEN
 from ...underfit.inputs import Floats
 from ...underfit.summary import Losses
+from ..inputs import checked_batches
 from ..prediction import (
     BlockFunction,
     OfValues,
-    checked_table,
     log_density,
     log_posterior,
     map_table,
+    working_memory,
 )
 from ..state import FittedState, fitted_state
 
@@ -73,6 +74,17 @@ def summarise_rows(
     sample_weight: Any,
 ) -> Losses:
     """Return the summary of the loss that `function` gives each row."""
-    state, table = fitted_state(estimator), checked_table(estimator, X)
-    weights = columns.read_weights(sample_weight, table.n_rows)
-    return Losses.of(*weigh(map_table(state, table, function, y), weights))
+    batches = checked_batches(estimator, X, y, sample_weight)
+    state = fitted_state(estimator).for_workers()
+    parts = batches.map(_summarise_batch, state, function, working_memory())
+    return parts.total_of_some(Losses.merge)
+
+
+def _summarise_batch(
+    batch: columns.Batch, state: FittedState, function: BlockFunction, memory: float
+) -> Losses | None:
+    table, weights = batch.table, batch.weights
+    if not (table.n_rows and (weights.values is None or weights.values.any())):
+        return None
+    losses = map_table(state, table, function, batch.y, memory=memory)
+    return Losses.of(*weigh(losses, weights))

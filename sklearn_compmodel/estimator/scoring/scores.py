@@ -13,7 +13,7 @@ from ...underfit.summary import Events, Losses
 from ...underfit.worst_divergence import worst_divergence
 from ...underfit.worst_loss import worst_loss
 from ..state import FittedState, fitted_state
-from .events import read_records
+from .events import summarise_events
 from .listed import listed_class_score, listed_density_score
 from .losses import (
     class_losses,
@@ -50,13 +50,7 @@ def score_estimator(
         return listed_class_score(estimator, X, y, sample_weight, profile)
     if not is_density:
         return class_score(_losses(estimator, X, y, sample_weight), profile)
-    if is_dask(X):
-        from .partitioned import summarise_records
-
-        events = summarise_records(estimator, X, sample_weight)
-    else:
-        records = read_records(estimator, X, sample_weight)
-        events = Events.of(records.log_probabilities, records.counts)
+    events = summarise_events(estimator, X, sample_weight)
     return density_score(events, estimator.n_features_in_, profile)
 
 
@@ -114,8 +108,4 @@ def _losses(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> Los
         losses = foreign_class_losses(estimator, X, y)
         return Losses.of(*weigh(losses, read_weights(sample_weight, len(losses))))
     function = row_losses if y is None else class_losses
-    if is_dask(X):
-        from .partitioned import summarise_values
-
-        return summarise_values(estimator, X, function, y, sample_weight)
     return summarise_rows(estimator, X, function, y, sample_weight)

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_compmodel.columns import ColumnSettings, partitions, read_table, weights
+from sklearn_compmodel.columns import ColumnSettings, read_table, summaries, weights
 from sklearn_compmodel.columns.states.tally import MAX_SLICES
 from tests.columns.helpers import FRAMES, arrow_table, fit, frame
 
@@ -18,9 +18,9 @@ def fit_in_parts(tables, ys, given):
         (read_table(X, allow_empty=True), y, weights.scale_weights(w, totals))
         for X, y, w in zip(tables, ys, given, strict=True)
     ]
-    summaries = [partitions.summarise(*part, SETTINGS) for part in parts]
-    summary = reduce(lambda *pair: partitions.merge_summaries(pair), summaries)
-    return partitions.decide_domain(summary, SETTINGS), summary
+    each = [summaries.summarise(*part, SETTINGS) for part in parts]
+    summary = reduce(lambda *pair: summaries.merge_summaries(pair, SETTINGS), each)
+    return summaries.decide_domain(summary, SETTINGS), summary
 
 
 def split(data, bounds):
