@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from dask.task_spec import Task
+from dask.core import istask
 from dask.utils import key_split
 
 # Dask has no public mark for such steps, so they are known by their names.
@@ -24,9 +24,7 @@ def reordering_steps(collection: Any) -> set[str]:
         return {step._name for step in steps if _reorders(step)}
     # The array of a frame's `values` has only the tasks. Persisted ones are data.
     tasks = collection.__dask_graph__().items()
-    names = {
-        key[0] for key, task in tasks if isinstance(task, Task) and type(key) is tuple
-    }
+    names = {key[0] for key, task in tasks if istask(task) and type(key) is tuple}
     return {name for name in names if _ARRAY_TASKS.search(key_split(name))}
 
 

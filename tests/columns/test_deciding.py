@@ -230,9 +230,7 @@ def test_a_bins_label_is_read_as_that_bin(dtype):
     assert recode(values, list(column(values).states)) == list(range(20))
 
 
-def test_stray_spaces_are_named_at_fit_and_forgiven_later():
-    with pytest.warns(UserWarning, match="both ' yes' and 'yes'"):
-        column(["yes", "no", " yes"])
+def test_stray_spaces_are_forgiven():
     for fitted in (["no", "yes"], [" no", " yes"], [7, "no", "yes"]):
         found = column(fitted)
         assert found.states[found.state_of("yes ")] == fitted[-1]

@@ -1,0 +1,221 @@
+"""Ordinary tables are read as they were meant, or the cause is named. All synthetic."""
+
+import datetime as dt
+import tracemalloc
+import unicodedata
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.metrics import log_loss
+from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from sklearn_compmodel import CompositionalImputer, log_likelihood_scorer, underfit
+from sklearn_compmodel import CompositionalModelEstimator as Estimator
+from sklearn_compmodel.columns.frames.labels import parse_number
+from sklearn_compmodel.domain import UNSEEN
+from sklearn_compmodel.estimator.parameters import n_threads
+from sklearn_compmodel.rows.blas import one_blas_thread
+from tests.columns.helpers import column, frame, recode
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+DECOMPOSED = unicodedata.normalize("NFD", "café au lait")
+Y = np.arange(400) % 2
+
+
+class TestSpellings:
+    @pytest.mark.parametrize(
+        "text",
+        ["CAFÉ AU LAIT", DECOMPOSED, "\ufeffcafé  au\xa0lait ", DECOMPOSED.title()],
+    )
+    def test_another_spelling_is_the_known_value(self, text):
+        assert recode(["café au lait", "tea"], [text, "Tea", "cafe"]) == [0, 1, UNSEEN]
+
+    def test_so_it_is_beside_a_pool_or_bins(self):
+        assert recode([*"aabc"], ["A", "B"], max_categories=2) == [0, 1]
+        cells = [*map(str, range(90)), "Refused"]
+        assert recode(cells, ["refused "]) == recode(cells, ["Refused"])
+
+    @pytest.mark.parametrize("kind", [list, pd.Categorical])
+    def test_forms_and_spaces_merge_at_fit_under_the_commonest(self, kind):
+        cells = ["tea ", "tea ", "tea", DECOMPOSED, "café au lait"]
+        for order in (cells, cells[::-1]):
+            assert column(kind(order)).states == ("café au lait", "tea ")
+        assert recode(kind(cells), cells) == [1, 1, 1, 0, 0]
+
+    def test_cases_are_named_at_fit_and_stay_apart(self):
+        with pytest.warns(UserWarning, match="'a'.*only in case.*'US', 'us'"):
+            assert recode(["US", "us"], ["us ", "US", "Us"]) == [1, 0, UNSEEN]
+
+    def test_classes_stay_as_they_are(self):
+        assert len(Estimator().fit(Y[:, None], np.take(["a", "a "], Y)).classes_) == 2
+
+
+class TestStrangeRows:
+    X = frame(np.where(np.arange(400) % 20, np.take(["f", "m"], Y), None)).assign(b=Y)
+
+    @pytest.mark.parametrize("missing", ["state", "marginalize"])
+    @pytest.mark.parametrize(
+        ("cell", "message"),
+        [("woman", "unseen.*'a' .45%.* 0%"), (None, "Blanks.*50%.* 5%")],
+    )
+    def test_a_column_that_changed_is_named(self, missing, cell, message, tmp_path):
+        Estimator(missing=missing).fit(self.X, Y).save(tmp_path / "model")
+        model = Estimator.load(tmp_path / "model")
+        model.predict(self.X[:100])
+        with pytest.warns(UserWarning, match=message):
+            model.predict(self.X.replace({"f": cell}))
+
+    def test_fresh_identifiers_and_gaps_to_fill_are_not_strange(self):
+        ids = [f"r{i}" for i in range(800)]
+        model = Estimator().fit(self.X.assign(id=ids[:400]), Y)
+        assert_array_equal(model.predict(self.X.assign(id=ids[400:])), Y)
+        imputer = CompositionalImputer().fit(self.X)
+        assert imputer.transform(self.X.assign(a=None))["a"].notna().all()
+
+
+class TestFormats:
+    @pytest.mark.parametrize("top", [1003, 1200, 1500, 9000])
+    @pytest.mark.parametrize("step", [1, 20])
+    def test_amounts_with_separators_are_named_whatever_their_share(self, top, step):
+        with pytest.warns(UserWarning, match="'a'.*numbers.*'1,000'"):
+            column([f"{n:,}" for n in range(0, top, step)])
+
+    def test_a_few_dates_in_another_format_are_named(self):
+        days = pd.date_range("2024", periods=200).strftime("%Y-%m-%d").tolist()
+        with pytest.warns(UserWarning, match="'a'.*'01/02/2024'"):
+            column([*days, "01/02/2024"])
+
+    def test_compact_dates_that_are_pooled_are_named(self):
+        with pytest.warns(UserWarning, match="'a'.*dates, such as 20240101"):
+            column(pd.date_range("2024", periods=300).strftime("%Y%m%d"))
+
+    def test_words_among_numbers_and_other_codes_are_not(self):
+        assert column([*map(str, range(90)), "n/a", "-", "90+"]).bins
+        assert column([str(20_241_301 + i) for i in range(300)]).other_state == 0
+
+    def test_long_runs_of_digits(self):
+        # A pattern that backtracks would take hours over the first.
+        assert parse_number("1" * 10**6 + "x") is None
+        assert parse_number("0" * 5000 + str(2**60 + 1)) == 2**60 + 1
+
+
+class TestZones:
+    naive = pd.date_range("2024", periods=400, freq="h")
+    zoned = naive.tz_localize("Asia/Tokyo")
+
+    @pytest.mark.parametrize(
+        "kind", [pd.Series, pd.Categorical, lambda t: pd.Series(t, dtype=object)]
+    )
+    def test_times_without_the_fitted_zone_are_refused(self, kind):
+        model = Estimator().fit(frame(kind(self.zoned[Y * 9])))
+        expected = model.score_samples(frame(self.zoned[:1]))
+        for rows in (frame(self.zoned[:1].tz_convert("UTC")), {"a": self.zoned[0]}):
+            assert model.score_samples(rows) == expected
+        for rows in (
+            frame(self.naive),
+            pl.DataFrame({"a": self.naive}),
+            {"a": "2024-01-01"},
+            {"a": dt.datetime(2024, 1, 1)},
+        ):
+            with pytest.raises(ValueError, match=r"'a'.*Asia/Tokyo.*without a zone"):
+                model.score_samples(rows)
+
+    def test_and_the_reverse_unless_the_zone_is_utc(self):
+        model = Estimator().fit(frame(self.naive))
+        assert_array_equal(
+            model.score_samples(frame(self.naive.tz_localize("UTC"))),
+            model.score_samples(frame(self.naive)),
+        )
+        for rows in (frame(self.zoned), {"a": "2024-01-01T09:00+09:00"}):
+            with pytest.raises(ValueError, match=r"'a'.*without a zone at fit"):
+                model.score_samples(rows)
+
+
+@pytest.mark.parametrize("headers", [[0, 1], [7, 3], [("a", 1), ("a", 2)]])
+def test_numbered_columns_must_keep_their_order(headers):
+    X = pd.DataFrame(np.column_stack([Y, 1 - Y]), columns=headers)
+    model = Estimator().fit(X, Y)
+    for rows in (
+        X,
+        X.to_numpy(),
+        pd.DataFrame(X.to_numpy()),
+        X.iloc[:, ::-1].to_dict("records"),
+    ):
+        assert_array_equal(model.predict(rows), Y)
+    for use in (model.predict, CompositionalImputer().fit(X).transform):
+        with pytest.raises(ValueError, match="same order"):
+            use(X.iloc[:, ::-1])
+
+
+def test_a_masked_weight_is_a_gap():
+    with pytest.raises(ValueError, match="sample_weight holds a gap"):
+        Estimator().fit(Y[:, None], sample_weight=np.ma.masked_array(Y + 1, Y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_foreign_probabilities_are_clipped_as_by_log_loss(dtype):
+    X = (Y[:, None] + np.linspace(0, 0.01, 400)[:, None]).astype(dtype)
+    model = GaussianNB().fit(X, Y)
+    probabilities = model.predict_proba(X).astype(dtype)
+    model.predict_proba = lambda _: probabilities
+    expected = -log_loss(1 - Y, probabilities)
+    assert log_likelihood_scorer(model, X, 1 - Y) == pytest.approx(expected)
+
+
+def test_the_profile_test_keeps_to_the_observed_events_at_level_zero():
+    arguments = {"aggression": 0, "test": "profile"}
+    for models in (None, np.eye(3)):
+        score = underfit.underfit_score(
+            [0.6, 0.3, 0.1], [7, 3, 0], models=models, **arguments
+        )
+        assert score == pytest.approx(0.3)
+    assert underfit.p_value([7, 3, 0], [0.6, 0.3, 0.1], test="profile") == 0
+
+
+def test_one_long_cell_or_label_does_not_pad_the_others():
+    labels = ["a", "b"] * 5000 + ["x" * 5000]
+    rows = [[label, "c"] for label in labels]
+    tracemalloc.start()
+    model = Estimator(max_marginal_size=2).fit(rows, labels)
+    model.predict(rows), model.score(rows, labels), model.sample(10_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # Padded, the labels alone take 200 MB.
+
+
+@pytest.mark.parametrize(
+    ("setting", "share"), [("2,1", 2), ("", 1), ("0", 1), (" 3", 3)]
+)
+def test_a_workers_share_of_the_cores(monkeypatch, setting, share):
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    job = joblib.delayed(n_threads)(Estimator(n_jobs=4))
+    assert joblib.Parallel(2, backend="threading")([job]) == [share]
+
+
+def test_blas_gets_its_threads_back_when_two_fits_overlap():
+    def threads():
+        return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+
+    entered, may_leave = Event(), Event()
+
+    def second():
+        with one_blas_thread():
+            entered.set()
+            may_leave.wait(60)
+            return threads()
+
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+        before = threads()
+        with one_blas_thread():
+            later = pool.submit(second)
+            entered.wait(60)
+        may_leave.set()
+        assert (later.result(), threads()) == ({1}, before)
