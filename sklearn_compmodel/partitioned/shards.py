@@ -71,11 +71,17 @@ class PartitionedRows:
         return self.shards.map(_total, task, args).total(add_up)
 
     def transform(
-        self, task: Callable[..., Any], *args: Any, scale: int = 1
+        self,
+        task: Callable[..., Any],
+        *args: Any,
+        scale: int = 1,
+        sizes: Sequence[int] = (),
     ) -> PartitionedRows:
         """Return the rows `codes, weights = task(block, *args)`, however many."""
         records = self.shards.map(_transform, task, args)
-        return PartitionedRows(records, self._n_cells, self.sizes, self.unit * scale)
+        return PartitionedRows(
+            records, self._n_cells, sizes or self.sizes, self.unit * scale
+        )
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""

@@ -20,6 +20,7 @@ from .kernels import (
     summing_matrix,
 )
 from .local import LocalRows, Rows, add_up, whole_rows
+from .views import in_steps
 
 __all__ = [
     "WATCHED_STATES",
@@ -39,6 +40,7 @@ __all__ = [
     "distinct_records",
     "exact_dtype",
     "group_sums",
+    "in_steps",
     "record_keys",
     "split_tables",
     "summing_matrix",

@@ -47,10 +47,16 @@ class Rows(Protocol):
     def total(self, task: Callable[..., Any], *args: Any) -> Any:
         """Add up `task(block, *args)`, an array or a list of them, over all blocks."""
 
-    def transform(self, task: Callable[..., Any], *args: Any, scale: int = 1) -> Self:
+    def transform(
+        self,
+        task: Callable[..., Any],
+        *args: Any,
+        scale: int = 1,
+        sizes: Sequence[int] = (),
+    ) -> Self:
         """Return the rows `codes, weights = task(block, *args)`, however many.
 
-        Their unit is `scale` times this one.
+        Their unit is `scale` times this one, and `sizes` are theirs if they differ.
         """
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -127,13 +133,19 @@ class LocalRows:
             return add_up(pool.map(lambda block: task(block, *args), self.blocks))
 
     def transform(
-        self, task: Callable[..., Any], *args: Any, scale: int = 1
+        self,
+        task: Callable[..., Any],
+        *args: Any,
+        scale: int = 1,
+        sizes: Sequence[int] = (),
     ) -> LocalRows:
         """Return the rows `codes, weights = task(block, *args)`, however many."""
         parts = [task(block, *args) for block in self.blocks]
         codes = np.concatenate([codes.T for codes, _ in parts], axis=1).T
         weights = np.concatenate([weights for _, weights in parts])
-        return LocalRows(codes, self.sizes, weights, self.unit * scale, self.n_jobs)
+        return LocalRows(
+            codes, sizes or self.sizes, weights, self.unit * scale, self.n_jobs
+        )
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""

@@ -21,8 +21,8 @@ from ..inference.rows import RowInference, rows_with_gaps
 from ..model import CompositionalModel
 from ..rows import Block, Cells, Counts, Rows, Variables, distinct_records
 from ..tables import Marginal
+from .budget import Step
 from .learning import Learned, learn, refit
-from .ledger import Step
 from .settings import Settings
 
 # Far below the limit for predictions, because a fit reads every row many times.

@@ -1,7 +1,7 @@
 """What the user asks of the search, with variables given by position."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from ..rows import Variables
@@ -44,6 +44,25 @@ class Settings:
     def decomposable(self) -> bool:
         """Whether the cover must keep the running intersection property."""
         return self.structure == "decomposable"
+
+    @property
+    def is_predictive(self) -> bool:
+        """Whether fit to new rows is the aim, and not the paper's criterion."""
+        return self.criterion == "predictive"
+
+    def without_target(self) -> "Settings":
+        """Return the settings for the features alone. The target comes last."""
+        target = self.target
+        cover = self.cover and tuple(c for c in self.cover if target not in c)
+        required = tuple(pair for pair in self.required if target not in pair)
+        return replace(
+            self,
+            names=self.names[:target],
+            target=None,
+            cover=cover,
+            required=required if cover is None else (),
+            forbidden=tuple(pair for pair in self.forbidden if target not in pair),
+        )
 
     def _check_cover(
         self, cover: tuple[Variables, ...], forbidden: set[frozenset[int]]

@@ -1,80 +1,194 @@
-"""Turn exact count tables into stored marginals: merged, rounded and smoothed."""
+"""What may be stored of exact tables: all of them, or options for the allocator."""
 
 from collections.abc import Sequence
-from itertools import islice
+from functools import cached_property
+from itertools import combinations, islice
+from math import log
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..rows import Variables, whole_rows
-from ..tables import (
-    DEFAULT_STRENGTH,
-    Marginal,
-    child_tables,
-    round_to_base,
-    smooth_conditionals,
-    smoothed_tables,
-)
+from ..rows import Variables
+from ..tables import Marginal, child_tables, newcomers, round_to_base, smoothed_tables
+from .allocation import NOTHING, Option, Slot, base_ladder
+from .budget import Budget
+from .smoothing import smooth_conditionals
+from .structure import Plan
+
+# A table rounded to far fewer numerators than cells has lost what it was planned for.
+# Leaving those out halves the options to be smoothed and priced.
+_MAX_CELLS_PER_NUMERATOR = 8
+# With a target, bits go first to the marginals that hold it.
+_WORTH_WITHOUT_TARGET = 0.01
 
 
-class Draft(NamedTuple):
-    """A marginal before rounding, with a mark on each variable that it brings in."""
+class _Draft(NamedTuple):
+    """A marginal in rows before rounding, with a mark on each variable it brings in."""
 
     variables: Variables
     is_new: tuple[bool, ...]
-    counts: NDArray[np.int64]
+    rows: NDArray[np.float64]
     base: int
     expected: NDArray[np.float64] | None = None
 
 
-def merge_contained(drafts: Sequence[Draft]) -> list[Draft]:
-    """Let a marginal take the place of an earlier one that is exactly its context.
+class TableOffer:
+    """The ways to store a plan's tables."""
 
-    That saves the earlier one's bits.
+    def __init__(self, plan: Plan, budget: Budget) -> None:
+        self._plan, self._settings = plan, budget.settings
+        counts = plan.counts
+        self.full_base = budget.full_base(counts.n_rows)
+        self._drafts = [
+            _Draft(variables, is_new, table, self.full_base)
+            for variables, is_new, table in zip(
+                counts.scopes, newcomers(counts.scopes), counts.in_rows(), strict=True
+            )
+        ]
+
+    def whole(self) -> list[Marginal]:
+        """Store the plan as it is, whatever that takes."""
+        drafts = self._drafts
+        if self._settings.cover is None:
+            drafts = _merge_contained(drafts)
+        return _store(drafts, self._settings.is_predictive)
+
+    def least(self, base: int) -> list[Marginal]:
+        """Store no more than the user has asked for."""
+        drafts = [shapes[0]._replace(base=base) for shapes in self._shapes]
+        return _store(drafts, tuned=False)
+
+    def slots(self) -> list[Slot]:
+        """Offer each table with fewer parents, default smoothing or a lower base."""
+        is_free = self._settings.base is None
+        bases = base_ladder(self.full_base) if is_free else [self.full_base]
+        return self._slots(self._shapes, bases)
+
+    def last_resorts(self, may_drop: bool) -> list[Slot]:
+        """Offer each variable on its own at any base, or even left uniform."""
+        slots = self._slots([s[:1] for s in self._shapes], base_ladder(self.full_base))
+        extra = [NOTHING] * may_drop
+        return [Slot([*extra, *options], worth) for options, worth in slots]
+
+    @cached_property
+    def _shapes(self) -> list[list[_Draft]]:
+        """What each table may be cut down to, smallest first.
+
+        They are judged by the counts that the whole table, smoothed, expects of new
+        rows. Leaving rows out would flatter a rounded table, as it is not rounded anew.
+        """
+        n_rows = self._plan.counts.n_rows
+        precise = _store([draft._replace(base=n_rows) for draft in self._drafts])
+        return [
+            [
+                _without_last_parents(draft._replace(expected=table * n_rows), n)
+                for n in range(n_optional, -1, -1)
+            ]
+            for draft, table, n_optional in zip(
+                self._drafts,
+                smoothed_tables(precise),
+                self._plan.n_optional,
+                strict=True,
+            )
+        ]
+
+    def _slots(self, shapes: list[list[_Draft]], bases: Sequence[int]) -> list[Slot]:
+        offers = [
+            (slot, draft._replace(base=base))
+            for slot, drafts in enumerate(shapes)
+            for draft in drafts
+            for base in bases
+            if draft is drafts[0]
+            or base == bases[-1]
+            or draft.rows.size <= _MAX_CELLS_PER_NUMERATOR * base
+        ]
+        linked = [offer for offer in offers if len(offer[1].variables) > 1]
+        options: list[list[Option]] = [[] for _ in shapes]
+        for tuned, some in ((False, offers), (True, linked)):
+            marginals, fits = _smooth([draft for _, draft in some], tuned)
+            for (slot, draft), marginal, fit in zip(some, marginals, fits, strict=True):
+                option = Option((marginal,), fit - _free_fit(draft), draft.variables)
+                if self._settings.decomposable:
+                    option = option._replace(gives=_pairs(draft.variables))
+                    if draft.variables != shapes[slot][0].variables:
+                        option = option._replace(needs=_pairs(draft.variables[:-1]))
+                options[slot].append(option)
+        target = self._settings.target
+        return [
+            Slot(some, 1 if target in (None, *d.variables) else _WORTH_WITHOUT_TARGET)
+            for some, d in zip(options, self._drafts, strict=True)
+        ]
+
+
+def _pairs(variables: Variables) -> frozenset[object]:
+    return frozenset(combinations(sorted(variables), 2))
+
+
+def _free_fit(draft: _Draft) -> float:
+    """Return the fit of the uniform distribution, and what noise adds to a draft's.
+
+    Expected counts carry the noise of main effects: a nat for each parameter.
     """
-    merged: list[Draft] = []
+    *parents, child = shape = draft.rows.shape
+    entropy = sum(log(n) for n, new in zip(shape, draft.is_new, strict=True) if new)
+    return (sum(parents) - len(parents)) * (child - 1) - draft.rows.sum() * entropy
+
+
+def _without_last_parents(draft: _Draft, n_dropped: int) -> _Draft:
+    n_kept = len(draft.variables) - 1 - n_dropped
+    dropped = tuple(range(n_kept, n_kept + n_dropped))
+    return _Draft(
+        (*draft.variables[:n_kept], draft.variables[-1]),
+        (*draft.is_new[:n_kept], draft.is_new[-1]),
+        draft.rows.sum(axis=dropped),
+        draft.base,
+        None if draft.expected is None else draft.expected.sum(axis=dropped),
+    )
+
+
+def _merge_contained(drafts: Sequence[_Draft]) -> list[_Draft]:
+    """Let a marginal replace an earlier one that is exactly its context."""
+    merged: list[_Draft] = []
     places: dict[frozenset[int], int] = {}
     for draft in drafts:
         context = frozenset(
             v for v, new in zip(draft.variables, draft.is_new, strict=True) if not new
         )
-        place = places.get(context)
-        if place is None:
-            place = len(merged)
+        place = places.pop(context, len(merged))
+        if place == len(merged):
             merged.append(draft)
         else:
-            inner = merged[places.pop(context)]
+            inner = merged[place]
             added = tuple(v for v in draft.variables if v not in context)
             variables = inner.variables + added
-            counts = draft.counts.transpose(
-                [draft.variables.index(v) for v in variables]
-            )
+            rows = draft.rows.transpose([draft.variables.index(v) for v in variables])
             is_new = inner.is_new + (True,) * len(added)
-            merged[place] = Draft(
-                variables, is_new, np.ascontiguousarray(counts), draft.base
-            )
+            merged[place] = _Draft(variables, is_new, rows.copy(), draft.base)
         places[frozenset(draft.variables)] = place
     return merged
 
 
-def store(
-    drafts: Sequence[Draft], unit: int, tuned: bool = True
+def _store(drafts: Sequence[_Draft], tuned: bool = True) -> list[Marginal]:
+    return _smooth(drafts, tuned)[0]
+
+
+def _smooth(
+    drafts: Sequence[_Draft], tuned: bool
 ) -> tuple[list[Marginal], list[float]]:
     """Return the drafts as marginals, with the log-likelihood of each on new rows.
 
     That is judged by the drafts' `expected` counts if they have them, and else by
     leaving rows out. Unless `tuned`, smoothing is the default, which takes no bits.
     """
-    numerators = [round_to_base(draft.counts, draft.base) for draft in drafts]
+    numerators = [round_to_base(draft.rows, draft.base) for draft in drafts]
     stored, rows = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         stored += child_tables(table, draft.is_new)
-        judge = draft.counts / unit if draft.expected is None else draft.expected
+        judge = draft.rows if draft.expected is None else draft.expected
         rows += child_tables(judge, draft.is_new)
-    strengths = None if tuned else [[DEFAULT_STRENGTH] * (t.ndim - 1) for t in stored]
     leave_out = all(draft.expected is None for draft in drafts)
-    conditionals = iter(smooth_conditionals(stored, strengths, rows, leave_out))
+    conditionals = iter(smooth_conditionals(rows, stored, tuned, leave_out))
     marginals, fits = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))
@@ -82,17 +196,3 @@ def store(
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
         fits.append(sum(part.fit for part in parts))
     return marginals, fits
-
-
-def with_expectations(drafts: Sequence[Draft], unit: int) -> list[Draft]:
-    """Add the counts that the drafts, smoothed at full precision, expect of new rows.
-
-    Leaving rows out would flatter a rounded table, since it does not round again.
-    """
-    n_rows = whole_rows(drafts[0].counts.sum(), unit)
-    precise = [draft._replace(base=n_rows) for draft in drafts]
-    tables = smoothed_tables(store(precise, unit)[0])
-    return [
-        draft._replace(expected=table * n_rows)
-        for draft, table in zip(drafts, tables, strict=True)
-    ]

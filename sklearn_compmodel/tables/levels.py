@@ -1,16 +1,18 @@
-"""One step of smoothing: from the estimate with a parent fewer to the next.
+"""Smoothing, as the file format fixes it: from numerators to conditionals.
 
+A table's last axis is its child, and the others are its parents in order of
+importance. Level 0 estimates the child alone, and level l conditions on l parents.
 The prior of a level is the level before it times the new parent's main effect, and a
 *strength* says how many observations that prior is worth. A high strength gives an
 additive model, a low one the raw table.
 
-Tables of any shapes are worked on together as flat arrays, because a model has many
-small ones.
+Saved models mean what this file says, so none of its numbers may ever change. Tables
+are worked on together as flat arrays, because a model has many small ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,25 +24,28 @@ Positions = NDArray[np.intp]
 
 STRENGTHS = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)
 DEFAULT_STRENGTH = 2
-_ROOT_PSEUDOCOUNT = 0.4
+ROOT_PSEUDOCOUNT = 0.4
 _EFFECT_PSEUDOCOUNT = 1.0
 # The share of the unconditional estimate in every prior. Without it, the probability
 # of an unseen cell would shrink by a further factor at each level.
 _ROOT_SHARE = 0.01
-# Where the counts cannot tell strengths apart, a middling one is the safest.
-_STRENGTH_LOG_PRIOR = -0.05 * (np.log2(STRENGTHS[:, None]) - 3) ** 2
 
 
-class Estimate(NamedTuple):
-    """Probabilities of a child given its parents, for each cell.
+class Prior(NamedTuple):
+    """For each cell of a level: the two parts of its prior, and its context's total.
 
-    `left_out` is what they would be without one of the cell's own rows, and `root`
-    what they would be without any parents.
+    `support` is the count behind the main effect in the part that is `inherited`.
     """
 
-    probabilities: Floats
-    left_out: Floats
-    root: Floats
+    inherited: Floats
+    floor: Floats
+    totals: Floats
+    support: Floats
+
+    def blend(self, cells: Floats, strengths: Floats) -> Floats:
+        """Return the probabilities of the cells."""
+        prior = self.inherited + self.floor
+        return (cells + strengths * prior) / (self.totals + strengths)
 
 
 class Level:
@@ -63,79 +68,86 @@ class Level:
             contexts - _starts(n_contexts)[table], n_parent[table]
         )
         self._context = contexts.repeat(widths)
-        state = np.arange(len(self._context)) - _starts(widths)[self._context]
+        first, cells = _starts(widths), np.arange(len(self._context))
         coarse = _starts(n_earlier * n_states)[table] + earlier * widths
         pair = _starts(n_parent * n_states)[table] + parent * widths
         # Each cell's place without the new parent, and without the earlier ones.
-        self.coarse = coarse[self._context] + state
-        self._pair = pair[self._context] + state
+        self.coarse = (coarse - first).take(self._context) + cells
+        self._pair = (pair - first).take(self._context) + cells
 
-    def _context_totals(self, values: Floats) -> Floats:
+    def totals(self, values: Floats) -> Floats:
+        """Return, for each cell, the sum over the states of its child."""
         return np.asarray(np.bincount(self._context, values), float).take(self._context)
 
-    def root_estimate(
-        self, cells: Floats, own: Floats | float
-    ) -> tuple[Estimate, Floats]:
-        """Estimate children that have no parents. Also return the left-out values."""
-        padded = cells + _ROOT_PSEUDOCOUNT
-        totals = self._context_totals(padded)
-        root = padded / totals
-        # Later levels treat the root as known: a row weighs on it alike in all cells.
-        return Estimate(root, root, root), (padded - own) / (totals - own)
+    def root(self, cells: Floats) -> Floats:
+        """Estimate children that have no parents."""
+        return (cells + ROOT_PSEUDOCOUNT) / self.totals(cells + ROOT_PSEUDOCOUNT)
 
-    def estimate(
-        self,
-        cells: Floats,
-        before: Estimate,
-        strengths: Positions | None,
-        rows: Floats | None = None,
-        own: Floats | float = 0.0,
-    ) -> tuple[Estimate, Positions]:
-        """Condition on the new parent, and return the strengths used.
-
-        `rows` are the exact counts that the `cells` stand for, and `own` is what one
-        of them adds to its cell. They give the left-out values and, unless
-        `strengths` are given, choose the best ones.
-        """
-        totals = self._context_totals(cells)
-        root, prior = before.root[self.coarse], before.probabilities[self.coarse]
+    def prior(self, cells: Floats, before: Floats, root: Floats) -> Prior:
+        """Return the prior, given each cell's estimates at the last level and at 0."""
+        totals = self.totals(cells)
         seen = np.bincount(self._pair, cells) + _EFFECT_PSEUDOCOUNT
-        expected = np.bincount(self._pair, totals * prior) + _EFFECT_PSEUDOCOUNT
-        prior *= (seen / expected)[self._pair]
-        prior *= (1 - _ROOT_SHARE) / self._context_totals(prior)
-        floor = _ROOT_SHARE * root
-        if rows is not None:
-            shrunk = own / seen[self._pair]
-            own_prior = (before.left_out / before.probabilities)[self.coarse]
-            own_prior *= prior * (1 - shrunk) / (1 - prior * shrunk)
-            own_prior += floor
-            others, others_total = cells - own, totals - own
-            if strengths is None:
-                strengths = self._best_strengths(rows, others, others_total, own_prior)
-        strength = STRENGTHS[strengths].repeat(self.n_cells)
-        left_out = probabilities = (cells + strength * (prior + floor)) / (
-            totals + strength
-        )
-        if rows is not None:
-            left_out = (others + strength * own_prior) / (others_total + strength)
-        return Estimate(probabilities, left_out, root), np.asarray(strengths)
+        expected = np.bincount(self._pair, totals * before) + _EFFECT_PSEUDOCOUNT
+        inherited = before * (seen / expected).take(self._pair)
+        inherited *= (1 - _ROOT_SHARE) / self.totals(inherited)
+        return Prior(inherited, _ROOT_SHARE * root, totals, seen.take(self._pair))
 
-    def _best_strengths(self, rows: Floats, *terms: Floats) -> Positions:
-        """Choose each table's strength by leave-one-out likelihood."""
-        seen = np.flatnonzero(rows)
-        others, others_total, prior = (t[seen].astype(np.float32) for t in terms)
-        strengths = STRENGTHS[:, None].astype(np.float32)
-        fits = strengths * prior
-        fits += others
-        fits /= others_total + strengths
-        np.log(fits, out=fits)
-        fits *= rows[seen].astype(np.float32)
-        by_table = np.add.reduceat(fits, seen.searchsorted(self.starts), axis=1)
-        return (by_table + _STRENGTH_LOG_PRIOR).argmax(axis=0)
 
-    def fits(self, rows: Floats, left_out: Floats) -> Floats:
-        """Return each table's leave-one-out log-likelihood."""
-        return np.add.reduceat(rows * np.log(left_out), self.starts)
+class Levels:
+    """The levels of some tables.
+
+    They are put in `order`, deepest first, so that a level's tables are the first few.
+    """
+
+    def __init__(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        self.order = sorted(range(len(shapes)), key=lambda at: -len(shapes[at]))
+        shapes = [shapes[at] for at in self.order]
+        self.levels = [
+            Level([(*shape[:depth], shape[-1]) for shape in shapes if shape[depth:]])
+            for depth in range(len(shapes[0]))
+        ]
+
+    def sums(self, tables: Sequence[NDArray[Any]]) -> list[Floats]:
+        """Return the cells of each level, with the later parents summed out."""
+        sums, summed = [], np.empty(0)
+        for depth in reversed(range(len(self.levels))):
+            sums.append(flat([summed, *(tables[at] for at, _ in self.ending(depth))]))
+            summed = np.bincount(self.levels[depth].coarse, sums[-1])
+        return sums[::-1]
+
+    def ending(self, depth: int) -> Iterable[tuple[int, int]]:
+        """Pair each table that has so many parents with its first cell in the level."""
+        deeper = self.levels[depth + 1 : depth + 2]
+        first = deeper[0].n_tables if deeper else 0
+        starts = self.levels[depth].starts[first:].tolist()
+        return zip(self.order[first:], starts, strict=False)
+
+
+def conditionals(
+    tables: Sequence[NDArray[Any]], strengths: Sequence[Sequence[int]]
+) -> list[Floats]:
+    """Smooth tables, given a position in `STRENGTHS` for each parent of each."""
+    if not tables:
+        return []
+    layout = Levels([table.shape for table in tables])
+    results = {}
+    for depth, cells in enumerate(layout.sums(tables)):
+        level = layout.levels[depth]
+        if depth == 0:
+            estimate = root = level.root(cells)
+        else:
+            root = root[level.coarse]
+            codes = [strengths[at][depth - 1] for at in layout.order[: level.n_tables]]
+            prior = level.prior(cells, estimate[level.coarse], root)
+            estimate = prior.blend(cells, STRENGTHS[codes].repeat(level.n_cells))
+        for at, start in layout.ending(depth):
+            results[at] = estimate[start : start + tables[at].size]
+    return [results[at].reshape(table.shape) for at, table in enumerate(tables)]
+
+
+def flat(tables: Iterable[NDArray[Any]]) -> Floats:
+    """Return the cells of tables, one table after another."""
+    return np.concatenate(list(tables), axis=None, dtype=np.float64)
 
 
 def _starts(lengths: Positions) -> Positions:

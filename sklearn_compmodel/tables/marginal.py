@@ -1,6 +1,7 @@
-"""The stored form of one marginal."""
+"""The stored form of one marginal, and the rounding that gives it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,3 +33,15 @@ class Marginal:
     def base(self) -> int:
         """The denominator of every probability in the table."""
         return int(self.numerators.sum())
+
+
+def round_to_base(table: NDArray[Any], base: int) -> NDArray[np.int64]:
+    """Scale a table to sum to `base`, giving spare units to the largest remainders."""
+    total = table.sum()
+    if total == base and table.dtype == np.int64:
+        return table
+    shares = table.ravel() * (base / total)
+    numerators = shares.astype(np.int64)
+    spare = base - int(numerators.sum())
+    numerators[np.argsort(numerators - shares, kind="stable")[:spare]] += 1
+    return numerators.reshape(table.shape)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditionals import smooth_conditionals
-from .levels import DEFAULT_STRENGTH, Floats
+from .levels import DEFAULT_STRENGTH, Floats, conditionals
 from .marginal import SMOOTHING_LEVELS, Marginal
 
-EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 13) / 4)
+# Only release 0.1.0 wrote exponents, for its classifiers.
+_EXPONENTS = 2.0 ** ((np.arange(SMOOTHING_LEVELS) - 13) / 4)
 
 
 def newcomers(cover: Iterable[Sequence[int]]) -> Iterator[tuple[bool, ...]]:
@@ -34,7 +34,7 @@ def child_tables(table: NDArray[Any], is_new: Sequence[bool]) -> list[NDArray[An
     return tables[::-1] if any(is_new) else []
 
 
-def without_parent(probabilities: Floats, table: NDArray[Any], axis: int) -> Floats:
+def _without_parent(probabilities: Floats, table: NDArray[Any], axis: int) -> Floats:
     """Average a conditional over one parent, as the table's counts weigh its states."""
     weights = table.sum(axis=-1, keepdims=True, dtype=np.float64)
     others = tuple(other for other in range(table.ndim) if other != axis)
@@ -46,7 +46,7 @@ def without_parent(probabilities: Floats, table: NDArray[Any], axis: int) -> Flo
 def _tempered(
     probabilities: Floats, table: NDArray[Any], axis: int, exponent: float
 ) -> Floats:
-    plain = without_parent(probabilities, table, axis)
+    plain = _without_parent(probabilities, table, axis)
     powers = plain * (probabilities / plain) ** exponent
     return powers / powers.sum(axis=-1, keepdims=True)
 
@@ -71,12 +71,10 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
         code = next(settings, None)
         if code is not None and any(is_new) and len(is_new) > 1:
             parents = np.take(marginal.variables, _earlier_axes_first(is_new)[:-1])
-            exponents[len(tables) - 1] = int(parents.argmax()), EXPONENTS[code]
-    conditionals = (
-        _tempered(conditional.probabilities, tables[at], *exponents[at])
-        if at in exponents
-        else conditional.probabilities
-        for at, conditional in enumerate(smooth_conditionals(tables, strengths))
+            exponents[len(tables) - 1] = int(parents.argmax()), _EXPONENTS[code]
+    chain = (
+        _tempered(found, tables[at], *exponents[at]) if at in exponents else found
+        for at, found in enumerate(conditionals(tables, strengths))
     )
 
     smoothed = []
@@ -85,7 +83,7 @@ def smoothed_tables(marginals: Sequence[Marginal]) -> list[NDArray[np.float64]]:
         new_axes = tuple(range(len(axes) - sum(is_new), len(axes)))
         contexts = marginal.numerators.transpose(axes).sum(axis=new_axes)
         joint = (contexts + 1 / contexts.size) / (contexts.sum() + 1)
-        for conditional in islice(conditionals, len(new_axes)):
+        for conditional in islice(chain, len(new_axes)):
             joint = joint[..., None] * conditional
         smoothed.append(joint.transpose(np.argsort(axes)))
     return smoothed

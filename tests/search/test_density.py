@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy.special import gammaln
 
 from sklearn_compmodel.exceptions import UnacceptableModelError
-from sklearn_compmodel.rows import LocalRows, count_tables
+from sklearn_compmodel.rows import Counts, LocalRows
 from sklearn_compmodel.search import Settings, learn
-from sklearn_compmodel.search.ledger import Ledger
+from sklearn_compmodel.search.budget import Budget
 from sklearn_compmodel.search.structure.criteria import PredictiveCriterion
 from sklearn_compmodel.search.structure.gains import Appraiser
 from sklearn_compmodel.search.structure.graph import Graph
+from sklearn_compmodel.search.structure.ledger import Ledger
 from sklearn_compmodel.search.structure.workspace import Workspace
 from tests.search.sources import (
     SIZES,
@@ -44,9 +45,8 @@ def test_batched_gains_equal_the_scores_of_single_tables(unit):
     codes = np.random.default_rng(0).integers(0, sizes, (900, 6), np.int8)
     rows = LocalRows(codes, sizes, np.full(900, unit), unit)
     settings = Settings(tuple("abcdef"))
-    ledger = Ledger(settings, sizes, 900, inf, inf, None)
-    singles = [(v,) for v in range(6)]
-    ledger.open(singles, count_tables(rows, singles))
+    singles = Counts.of(rows, [(v,) for v in range(6)])
+    ledger = Ledger(singles, Budget(settings, sizes, 1), binds=False)
     criterion = PredictiveCriterion(unit, rows.weight, sizes)
     workspace = Workspace(rows, criterion, Graph(sizes, settings), ledger)
     families = [(0,), (3, 1), (2, 0, 5)]

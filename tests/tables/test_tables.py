@@ -4,14 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from sklearn_compmodel.tables import (
-    EXPONENTS,
-    Marginal,
-    extend_conditionals,
-    round_to_base,
-    smooth_conditionals,
-    smoothed_tables,
-)
+from sklearn_compmodel.search.smoothing import extend_conditionals, smooth_conditionals
+from sklearn_compmodel.tables import Marginal, round_to_base, smoothed_tables
+from sklearn_compmodel.tables.levels import conditionals
 
 SHAPES = [(3,), (2, 5), (4, 2, 3), (2, 3, 4, 5), (1, 2), (3, 1)]
 
@@ -54,16 +49,23 @@ def test_a_batch_is_smoothed_as_each_table_would_be(seed):
     tables = random_tables(seed)
     rng = np.random.default_rng(seed)
     strengths = [rng.integers(0, 16, table.ndim - 1) for table in tables]
-    smoothed = smooth_conditionals(tables, strengths)
+    smoothed = conditionals(tables, strengths)
     for table, codes, found in zip(tables, strengths, smoothed, strict=True):
-        assert_allclose(found.probabilities, by_the_format(table, codes)[0])
+        assert_allclose(found, by_the_format(table, codes)[0])
+
+
+def test_the_tuner_predicts_what_a_reader_of_its_strengths_does():
+    tuned = smooth_conditionals(tables := random_tables(mean=20))
+    read = conditionals(tables, [each.strengths for each in tuned])
+    for each, expected in zip(tuned, read, strict=True):
+        assert_allclose(each.probabilities, expected)
 
 
 def test_extending_a_table_equals_smoothing_it_afresh():
     tables = random_tables(mean=20)[1:]
     coarse = [table.sum(axis=-2) for table in tables]
-    extended = extend_conditionals(tables, smooth_conditionals(coarse, rows=coarse))
-    afresh = smooth_conditionals(tables, rows=tables)
+    extended = extend_conditionals(tables, smooth_conditionals(coarse))
+    afresh = smooth_conditionals(tables)
     for found, expected in zip(extended, afresh, strict=True):
         assert found.strengths == expected.strengths
         assert found.fit == pytest.approx(expected.fit)
@@ -72,7 +74,7 @@ def test_extending_a_table_equals_smoothing_it_afresh():
 
 def test_the_left_out_fit_is_close_to_really_leaving_rows_out():
     table = random_tables(mean=8)[2]
-    (smoothed,) = smooth_conditionals([table], rows=[table])
+    (smoothed,) = smooth_conditionals([table])
     really = 0.0
     for cell in map(tuple, np.argwhere(table)):
         without = table.copy()
@@ -87,7 +89,7 @@ def test_strength_is_low_for_an_interaction_and_high_without_one():
     exclusive_or = np.array([[[50, 0], [0, 50]], [[0, 50], [50, 0]]])
     independent = np.random.default_rng(0).poisson(25, (6, 6, 6))
     tables = [exclusive_or, independent]
-    low, high = (c.strengths[-1] for c in smooth_conditionals(tables, rows=tables))
+    low, high = (c.strengths[-1] for c in smooth_conditionals(tables))
     assert low <= 2 < 8 <= high
 
 
@@ -101,7 +103,7 @@ def test_an_exponent_tempers_the_effect_of_the_last_variable_in_the_domain():
     estimate, _ = by_the_format(table, [4, 3])
     weights = table.sum(axis=2) + (table.sum(axis=(0, 2)) + 1) / (table.sum() + 1)
     mean = np.einsum("oy,oyx->ox", weights, estimate)[:, None]
-    expected = estimate ** EXPONENTS[7] * mean ** (1 - EXPONENTS[7])
+    expected = estimate ** (2**-1.5) * mean ** (1 - 2**-1.5)
     assert_allclose(
         joint / joint.sum(axis=2, keepdims=True),
         expected / expected.sum(axis=2, keepdims=True),

@@ -59,7 +59,7 @@ def widened(stream: Stream, sizes: tuple[int, ...], moves: Moves) -> Stream:
         tables.append(table)
     return replace(
         stream,
-        learned=replace(stream.learned, counts=replace(counts, tables=tables)),
+        learned=stream.learned.with_counts(replace(counts, tables=tables)),
         tally=stream.tally and stream.tally.extended(sizes, moves),
     )
 

@@ -1,1 +1,5 @@
-"""Choose the parents of each variable's table."""
+"""Choose which variables share a table."""
+
+from .planning import Plan, plan_tables
+
+__all__ = ["Plan", "plan_tables"]

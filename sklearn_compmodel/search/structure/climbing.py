@@ -11,6 +11,7 @@ from ...rows import Variables
 from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
+from .ledger import Entry
 from .moves import Ancestry, Move
 from .ordering import from_predecessors, starting_order
 from .workspace import Workspace
@@ -49,9 +50,7 @@ def climb(
         ]
         tables, new_gains = appraiser.appraise(families, may_grow)
         new_gains = _charged(workspace, families, new_gains)
-        outcomes = zip(
-            workspace.ledger.prepare(families, tables), new_gains, strict=True
-        )
+        outcomes = zip(map(Entry, families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)
             children = [family[-1] for family in result]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
 from ...rows import summing_matrix
-from ...tables import Conditional
+from ..smoothing import Conditional
 
 Floats = NDArray[np.float64]
 

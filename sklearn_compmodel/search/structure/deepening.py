@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...rows import Variables
-from ...tables import Conditional
+from ..smoothing import Conditional
 from .criteria import Floats
+from .ledger import Entry
 from .ordering import linked_first, strongest_first
 from .screening import Screen
 from .workspace import Workspace
@@ -90,13 +91,10 @@ def deepen(
             if gain > workspace.rounding_error:
                 steps.append((gain, family, table, new))
         steps.sort(key=lambda step: -step[0])
-        entries = ledger.prepare(
-            [step[1] for step in steps], [step[2] for step in steps]
-        )
         grown = {
             family[-1]: new
-            for (gain, family, _, new), entry in zip(steps, entries, strict=True)
-            if workspace.attempt("add", gain, [entry])
+            for gain, family, table, new in steps
+            if workspace.attempt("add", gain, [Entry(family, table)])
         }
         conditionals = {child: grown[child] for child in conditionals if child in grown}
         max_cells = deepening_cells(workspace)

@@ -1,7 +1,18 @@
-"""Choose the structure of a density model."""
+"""The planners of tables. Each takes rows and a budget, and returns a `Plan`."""
 
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from ...exceptions import UnacceptableModelError
+from ...rows import Counts, Rows, count_states, count_tables
+from ...tables import MAX_TABLE_CELLS
+from ..budget import Budget, OnStep, Step
 from .climbing import climb, is_crowded
+from .criteria import Criterion, PredictiveCriterion
 from .deepening import association_order, deepen, pays_to_deepen
+from .graph import Graph
+from .ledger import Ledger
 from .workspace import Workspace
 
 # Past this, weighing every move of every family costs more than it finds.
@@ -15,7 +26,75 @@ _SCARCE_ROWS = 10
 _PLENTY_OF_ROWS = 500
 
 
-def plan_density(workspace: Workspace, is_predictive: bool) -> None:
+class Plan(NamedTuple):
+    """A cover before the budget has had its say.
+
+    Attributes
+    ----------
+    counts : Counts
+        The exact tables, in the order of composition.
+    n_optional : sequence of int
+        How many of each table's last parents may be given up for bits.
+    steps : sequence of Step
+        How they were found.
+    """
+
+    counts: Counts
+    n_optional: Sequence[int]
+    steps: Sequence[Step] = ()
+
+
+def plan_tables(rows: Rows, budget: Budget, on_step: OnStep = None) -> Plan:
+    """Plan a cover of rows without gaps."""
+    planner = _search if budget.settings.cover is None else _users_cover
+    return planner(rows, budget, on_step)
+
+
+def _users_cover(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
+    """Check a user's cover for size, and add the variables that it leaves out."""
+    cover = list(budget.settings.cover or ())
+    for variables in cover:
+        n_cells = prod(rows.sizes[variable] for variable in variables)
+        if n_cells > MAX_TABLE_CELLS:
+            raise UnacceptableModelError(
+                f"The marginal {budget.settings.named(variables)} in cover has "
+                f"{n_cells:,} cells, past the limit of {MAX_TABLE_CELLS:,}."
+            )
+    covered = set().union(*cover)
+    cover += [(v,) for v in range(len(rows.sizes)) if v not in covered]
+    return Plan(Counts.of(rows, cover), [0] * len(cover))
+
+
+def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
+    """Find a table for each variable, of its parents and then itself.
+
+    The paper's criterion always gains, so the budget must stop it. The predictive one
+    stops by itself, and the allocator then knows what each bit would buy.
+    """
+    is_predictive = budget.settings.is_predictive
+    graph = Graph(rows.sizes, budget.settings)
+    families = [graph.family(child) for child in range(len(graph))]
+    linked = iter(count_tables(rows, [f for f in families if len(f) > 1]))
+    tables = [
+        next(linked) if len(family) > 1 else alone
+        for family, alone in zip(families, count_states(rows), strict=True)
+    ]
+    start = Counts(families, tables, rows.unit)
+    ledger = Ledger(start, budget, not is_predictive, on_step)
+    criterion = (
+        PredictiveCriterion(rows.unit, rows.weight, rows.sizes)
+        if is_predictive
+        else Criterion(rows.unit)
+    )
+    if (graph.sizes > 1).sum() > 1:
+        _link(Workspace(rows, criterion, graph, ledger), is_predictive)
+    order = graph.order()
+    scopes, found = zip(*(ledger.entries[child] for child in order), strict=True)
+    n_optional = [len(graph.parents[v]) - graph.n_required[v] for v in order]
+    return Plan(Counts(scopes, found, rows.unit), n_optional, ledger.settle())
+
+
+def _link(workspace: Workspace, is_predictive: bool) -> None:
     """Give each variable the parents that the criterion favours."""
     graph, n_rows = workspace.graph, workspace.n_rows
     max_cells = min(max(n_rows, _FEWEST_CELLS), _MOST_CELLS)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...rows import group_sums
-from ...tables import Conditional
+from ..smoothing import Conditional
 from .criteria import Floats
 from .workspace import Workspace, in_batches
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...rows import WATCHED_STATES, Cells, Indicators, Rows, whole_rows
-from ...tables import Conditional, extend_conditionals, smooth_conditionals
-from ..ledger import Entry, Ledger
+from ..smoothing import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
+from .ledger import Entry, Ledger
 
 # Entries in the sums that one round over the rows may return.
 _ROUND_ENTRIES = 2**22
@@ -84,7 +84,7 @@ class Workspace:
     def smoothed(self, tables: Sequence[Cells]) -> list[Conditional]:
         """Smooth exact tables as they would be at full precision."""
         rows = [table / self.rows.unit for table in tables]
-        return smooth_conditionals(rows, rows=rows)
+        return smooth_conditionals(rows)
 
     def extended(
         self,
