@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise, repeat
 from typing import Any
@@ -248,6 +248,10 @@ class Column(Variable):
         if self.missing_state is not None:
             parts.append("gaps are a state" if parts else "only gaps")
         return "; ".join(parts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # All else is a cache, with keys that not every serialiser can write.
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
         return f"<Column {self.name!r}: {self.describe()}>"

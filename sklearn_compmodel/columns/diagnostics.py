@@ -12,7 +12,6 @@ import numpy as np
 from ..domain import GAP, UNSEEN, abridged
 from ..exceptions import warn
 from .column import MANY_UNSEEN, Column
-from .frames.labels import NUMERAL
 from .states.cutting import FEW_VALUES
 from .states.scales import ON_A_SCALE
 from .states.tally import Tally
@@ -41,17 +40,17 @@ def warn_if_misread(column: Column, tally: Tally, categorical: bool) -> None:
     """Warn of states that differ in case, and of numbers or dates kept off a scale."""
     if tally.values.dtype == object and (rivals := column.spellings.rivals()):
         warn(
-            f"Column {column.name!r} holds values that differ only in case, and each is "
-            f"a category of its own: {abridged(rivals)}. If they are one answer, put "
-            "the column in one case."
+            f"Column {column.name!r} holds values that differ only in case, and each "
+            f"is a category of its own: {abridged(rivals)}. If they are one answer, "
+            "put the column in one case."
         )
     if categorical or tally.declared:
         return
     is_pooled = column.other_state is not None
     if is_pooled and not column.bins and (date := _compact_date(tally.values)):
         warn(
-            f"Column {column.name!r} is taken for codes, so its rare values are pooled, "
-            f"but it looks like dates, such as {date}. {_ADVICE}"
+            f"Column {column.name!r} is taken for codes, so its rare values are "
+            f"pooled, but it looks like dates, such as {date}. {_ADVICE}"
         )
     elif tally.values.dtype == object and (text := _formatted(column, tally.values)):
         fate = "rare values are pooled" if is_pooled else "texts have no order"
@@ -77,23 +76,17 @@ def _formatted(column: Column, values: np.ndarray) -> str | None:
     if not (column.bins or is_pooled or len(values) > FEW_VALUES):
         return None
     texts = (value[:_LONGEST] for value in values if type(value) is str)
-    if column.bins:
-        texts = filterfalse(ON_A_SCALE.fullmatch, texts)
-    sample = list(islice(texts, _SAMPLE))
+    words = list(islice(filterfalse(ON_A_SCALE.fullmatch, texts), _SAMPLE))
     # The letters that end a code vary, and those of a unit do not.
-    units = Counter(unit for text in sample for unit in _UNIT.findall(text))
+    units = Counter(unit for word in words for unit in _UNIT.findall(word))
     unit = max(units, key=units.__getitem__, default="")
-    formatted = [
-        text for text in sample if _FORMATTED.fullmatch(text.removesuffix(unit))
-    ]
-    unread = [t for t in formatted if not NUMERAL.fullmatch(t) and re.search(r"\d", t)]
+    unread = [word for word in words if _FORMATTED.fullmatch(word.removesuffix(unit))]
     if not column.bins:
-        n_others = sum(type(value) is not str for value in values[:_SAMPLE])
-        is_mixed = n_others + len(formatted) > len(unread)
+        has_plain = len(words) < min(len(values), _SAMPLE)
         # Categories that all share one format, and all are kept, lose little.
-        if 2 * len(formatted) <= len(sample) or not (is_pooled or is_mixed):
+        if 2 * len(unread) <= len(words) or not (is_pooled or has_plain):
             return None
-    return min(unread, default=None)
+    return min(filter(re.compile(r"\d").search, unread), default=None)
 
 
 def why_blank(features: Sequence[Column], n_rows: int) -> str | None:
@@ -152,6 +145,6 @@ def warn_of_strange_rows(
             ]
             more = f" and {len(found) - 5} more" * (len(found) > 5)
             warn(
-                f"{kind} are far commoner than at fit in column {', '.join(shown)}{more}. "
-                "Is the column coded as it was?"
+                f"{kind} are far commoner than at fit in column {', '.join(shown)}"
+                f"{more}. Is the column coded as it was?"
             )

@@ -1,6 +1,6 @@
 """Fit the states of a table from summaries of its partitions.
 
-``summarise`` each partition, ``merge_summaries``, ``decide_domain``, then ``encode_rows``.
+``summarise`` each partition, ``merge_summaries``, ``decide_domain``, ``encode_rows``.
 A table in memory is one partition, and ``fit_columns`` takes it through those steps.
 """
 

@@ -68,7 +68,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """Return the weights as finite, non-negative floats, one a row."""
     try:
         if isinstance(sample_weight, np.ma.MaskedArray):
-            sample_weight = sample_weight.astype(np.float64).filled(np.nan)
+            sample_weight = np.ma.filled(sample_weight.astype(np.float64), np.nan)
         weights = np.asarray(sample_weight, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}") from error

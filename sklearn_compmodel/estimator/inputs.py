@@ -79,7 +79,7 @@ def checked_table(
 def checked_batches(
     estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
 ) -> Partitions:
-    """Return a `Batch` for each partition of X, if it has the columns that were fitted."""
+    """Return a `Batch` for each partition of X, if it has the fitted columns."""
     if not columns.is_dask(X):
         table = checked_table(estimator, X)
         weights = columns.read_weights(sample_weight, table.n_rows)

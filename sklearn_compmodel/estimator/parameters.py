@@ -51,7 +51,7 @@ def check_parameters(estimator: Configured) -> None:
     size, n_jobs = estimator.max_marginal_size, estimator.n_jobs
     require(
         "base",
-        is_word(base, "auto") or (_is_number(base, Integral) and base >= 1),
+        is_word(base, "auto") or (_is_number(base, Integral) and int(base) >= 1),
         "'auto' or a positive integer",
     )
     require("max_bits_ratio", _is_number(ratio, Real) and ratio > 0, "a number above 0")

@@ -32,8 +32,8 @@ def refuse_to_pair(what: str) -> ValueError:
     """Return the error for rows that cannot be lined up with `what`."""
     return ValueError(
         "After a merge, sort or shuffle, Dask does not keep the rows in one order, so "
-        f"those of X cannot be lined up with {what}. Call frame = frame.persist() first, "
-        "or write the frame to files, and take X and the rest from the result."
+        f"those of X cannot be lined up with {what}. Call frame.persist(), or write "
+        "the frame to files, and take X and the rest from the result."
     )
 
 

@@ -9,26 +9,17 @@ from threadpoolctl import ThreadpoolController
 
 _libraries = cache(ThreadpoolController)
 _lock = Lock()
-_limit = ExitStack()
-_n_holders = 0
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS until the last holder leaves.
+    """Limit BLAS, unless another thread is doing so.
 
-    The limit is the whole process's. If each holder restored what it found, the second
+    The limit is the whole process's. If each thread restored what it found, the second
     would restore the limit of the first.
     """
-    global _n_holders
-    with _lock:
-        if not _n_holders:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-        _n_holders += 1
-    try:
+    with ExitStack() as stack:
+        if _lock.acquire(blocking=False):
+            stack.callback(_lock.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
         yield
-    finally:
-        with _lock:
-            _n_holders -= 1
-            if not _n_holders:
-                _limit.close()

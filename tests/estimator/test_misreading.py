@@ -3,8 +3,8 @@
 import datetime as dt
 import tracemalloc
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -14,14 +14,13 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from sklearn_compmodel import CompositionalImputer, log_likelihood_scorer, underfit
 from sklearn_compmodel import CompositionalModelEstimator as Estimator
 from sklearn_compmodel.columns.frames.labels import parse_number
 from sklearn_compmodel.domain import UNSEEN
 from sklearn_compmodel.estimator.parameters import n_threads
-from sklearn_compmodel.rows.blas import one_blas_thread
+from sklearn_compmodel.rows import blas
 from tests.columns.helpers import column, frame, recode
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -200,22 +199,20 @@ def test_a_workers_share_of_the_cores(monkeypatch, setting, share):
     assert joblib.Parallel(2, backend="threading")([job]) == [share]
 
 
-def test_blas_gets_its_threads_back_when_two_fits_overlap():
-    def threads():
-        return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+def test_blas_gets_its_threads_back_when_two_fits_overlap(monkeypatch):
+    library = SimpleNamespace(threads=4)
 
-    entered, may_leave = Event(), Event()
+    @contextmanager
+    def limit(limits, user_api):
+        found, library.threads = library.threads, limits
+        yield
+        library.threads = found
 
-    def second():
-        with one_blas_thread():
-            entered.set()
-            may_leave.wait(60)
-            return threads()
-
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
-        before = threads()
-        with one_blas_thread():
-            later = pool.submit(second)
-            entered.wait(60)
-        may_leave.set()
-        assert (later.result(), threads()) == ({1}, before)
+    monkeypatch.setattr(blas, "_libraries", lambda: SimpleNamespace(limit=limit))
+    first, second = ExitStack(), ExitStack()
+    for fit in (first, second):
+        fit.enter_context(blas.one_blas_thread())
+    assert library.threads == 1
+    for fit in (first, second):
+        fit.close()
+    assert library.threads == 4

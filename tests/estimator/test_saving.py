@@ -260,3 +260,18 @@ def test_fuzzed_file_with_a_true_checksum_loads_or_is_refused(path):
             scores = model.log_probability(np.zeros((1, len(model.domain)), np.int8))
             outcomes.add("usable" if np.isfinite(scores).all() else "broken")
     assert outcomes == {"Cannot load", "usable"}
+
+
+def test_file_that_lacks_any_one_key_loads_or_is_refused(path):
+    description, stream = unpack(path)
+    (version,) = struct.unpack_from(">H", path.read_bytes(), 8)
+    outcomes = set()
+    for node, key in [spot for spot in places(description) if type(spot[0]) is dict]:
+        kept = node.pop(key)
+        pack(path, description, stream, version)
+        node[key] = kept
+        try:
+            outcomes.add(type(load(path)).__name__)
+        except ValueError as error:
+            outcomes.add(str(error).partition(" '")[0])
+    assert outcomes == {"Cannot load", "CompositionalModelEstimator"}

@@ -93,7 +93,7 @@ def fill_table(table: InputTable, fills: Fills, fitted: Layout | None) -> Any:
 
 
 def in_library(table: Any, library: str) -> Any:
-    """Return a frame as one of pandas or polars, which `set_output` cannot do itself."""
+    """Return a frame in pandas or polars, which `set_output` cannot do itself."""
     frame = narwhals.from_native(table, pass_through=True)
     if not isinstance(frame, narwhals.DataFrame) or library not in ("pandas", "polars"):
         return table

@@ -32,6 +32,10 @@ class Special(Enum):
 
     __str__ = __repr__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An enum has only `__reduce_ex__`, which skops does not call.
+        return Special, (self.value,)
+
 
 OTHER = Special.OTHER
 """The label of the state that pools rare values."""

@@ -38,8 +38,8 @@ def check_zones(table: InputTable, fitted: Layout, names: Sequence[str]) -> None
         was, zone = dtype.core.argument(1), now.argument(1)
         if zone is None and was not in (None, *_UTC):
             raise ValueError(
-                f"Column {names[j]!r} held times in the zone {was} at fit, but now holds "
-                "times without a zone. Say which they are in, as with tz_localize."
+                f"Column {names[j]!r} held times in the zone {was} at fit, but now "
+                "holds times without a zone. Give them one, as with tz_localize."
             )
         if was is None and zone not in (None, *_UTC):
             raise ValueError(

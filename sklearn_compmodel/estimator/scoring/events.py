@@ -31,7 +31,7 @@ from ..prediction import coded_blocks, log_density, working_memory
 from ..state import FittedState, fitted_state
 
 ValueCounts = dict[int, NDArray[np.intp]]
-"""For each column with bins or a pool, the distinct values in each state; 1 at least."""
+"""For each column with bins or a pool, the distinct values in each state, or 1."""
 
 _NOTES = np.dtype(
     [("log", "f8"), ("gaps", "i8"), ("row", "i8"), ("novel", "?")], align=True
@@ -72,7 +72,7 @@ def count_values(batches: Partitions, domain: Domain) -> ValueCounts:
 def raw_records(
     batch: Batch, state: FittedState, n_values: ValueCounts, memory: float
 ) -> Records:
-    """Return a key for each distinct raw record, with notes on one row that holds it."""
+    """Return a key for each distinct raw record, with notes on a row that holds it."""
     table, domain = batch.table, state.model.domain
     kept, (weights, _) = positive_rows(batch.weights)
     keys, notes = np.zeros(table.n_rows, np.uint64), np.zeros(table.n_rows, _NOTES)
