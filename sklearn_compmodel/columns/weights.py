@@ -38,25 +38,30 @@ class WeightTotals(NamedTuple):
     n_positive: int
     n_fractional: int
     total: Fraction
+    squares: Fraction
 
     @property
     def row_weight(self) -> float:
-        """The weight, as the user gave it, that counts as one row."""
-        return float(self.total / self.n_positive) if self.n_fractional else 1.0
+        """The weight, as the user gave it, that counts as one row.
+
+        Relative weights add up to their effective number of rows (Kish, 1965): so many
+        rows of equal weight would estimate a share as precisely.
+        """
+        return float(self.squares / self.total) if self.n_fractional else 1.0
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> Weights:
     """Check ``sample_weight`` and turn it into fixed point.
 
-    Whole numbers are counts. Other weights are relative, and are scaled to average
-    one row over the rows where they are positive.
+    Whole numbers are counts. Other weights are relative, and are scaled to add up to
+    their effective number of rows.
 
     Examples
     --------
     >>> read_weights([2, 0, 1], 3)
     Weights(values=array([2, 0, 1]), unit=1)
     >>> read_weights([0.75, 0, 0.25], 3)
-    Weights(values=array([6144,    0, 2048]), unit=4096)
+    Weights(values=array([4915,    0, 1638]), unit=4096)
     """
     if sample_weight is None:
         return Weights()
@@ -88,27 +93,31 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
 def weight_totals(weights: np.ndarray) -> WeightTotals:
     """Sum checked weights in a way that no order of the rows can change."""
     mantissas, exponents = np.frexp(weights)
-    lowest = int(exponents.min(initial=0))
-    sums = np.bincount(exponents - lowest, np.rint(mantissas * 2**_MANTISSA_BITS))
-    total = sum(int(part) << shift for shift, part in enumerate(sums))
     return WeightTotals(
         int(np.count_nonzero(weights)),
         int(np.count_nonzero(weights != np.rint(weights))),
-        total * Fraction(2) ** (lowest - _MANTISSA_BITS),
+        _exact_sum(mantissas, exponents),
+        _exact_sum(mantissas**2, 2 * exponents),
     )
+
+
+def _exact_sum(mantissas: np.ndarray, exponents: np.ndarray) -> Fraction:
+    lowest = int(exponents.min(initial=0))
+    sums = np.bincount(exponents - lowest, np.rint(mantissas * 2**_MANTISSA_BITS))
+    total = sum(int(part) << shift for shift, part in enumerate(sums))
+    return total * Fraction(2) ** (lowest - _MANTISSA_BITS)
 
 
 def totals_of(sample_weight: Any, n_rows: int) -> WeightTotals:
     """Return the totals of a user's weights, which may be None."""
     if sample_weight is None:
-        return WeightTotals(n_rows, 0, Fraction(n_rows))
+        return WeightTotals(n_rows, 0, Fraction(n_rows), Fraction(n_rows))
     return weight_totals(check_weights(sample_weight, n_rows))
 
 
 def merge_weight_totals(parts: Iterable[WeightTotals]) -> WeightTotals:
     """Add the totals of all partitions, and check that they can be used."""
-    positive, fractional, sums = zip(*parts, strict=True)
-    totals = WeightTotals(sum(positive), sum(fractional), sum(sums, Fraction()))
+    totals = WeightTotals._make(map(sum, zip(*parts, strict=True)))
     if not totals.n_positive:
         raise ValueError("sample_weight is zero for all rows; one must be positive.")
     if not totals.n_fractional and totals.total > MAX_TOTAL_WEIGHT:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import validate_data
 
@@ -133,7 +134,7 @@ def learn_stream(rows: Rows, settings: search.Settings, progress: Progress) -> S
     """Search for a model of the rows, and keep what more rows would be added to."""
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
     learned = learn(rows, settings, progress.on_step)
-    return Stream(learned, settings, rows.has_gaps)
+    return Stream(learned, settings, rows.has_gaps, int(np.dot(*rows.multiplicities())))
 
 
 def conclude(
@@ -146,7 +147,7 @@ def conclude(
         layout=training.layout,
         supervised=training.supervised,
         has_feature_names=training.has_feature_names,
-        n_samples_seen=learned.counts.n_rows,
+        n_samples_seen=stream.n_seen,
         data_bits=learned.data_bits,
         max_bits_ratio=stream.settings.max_bits_ratio,
         stop_reason=learned.stop_reason,

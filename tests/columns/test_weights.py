@@ -12,10 +12,13 @@ def test_whole_weights_are_exact_counts():
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1e-3, 1e6])
-def test_relative_weights_average_one_row_in_any_order(scale):
+def test_relative_weights_add_up_to_their_effective_rows_in_any_order(scale):
     given = np.append(np.random.default_rng(0).random(999), 0) * scale
     weights = read_weights(given, 1000)
-    assert_allclose(weights.values / weights.unit, given / given.sum() * 999, atol=3e-4)
+    shares = given / given.sum()
+    assert_allclose(
+        weights.values / weights.unit, shares / (shares @ shares), atol=3e-4
+    )
     assert_array_equal(read_weights(given[::-1], 1000).values[::-1], weights.values)
 
 

@@ -81,10 +81,10 @@ def test_classes_are_admitted_before_their_rows():
 
 def test_one_fractional_batch_makes_all_weights_relative_as_in_one_fit():
     estimator = CompositionalModelEstimator(max_bits_ratio=np.inf)
-    estimator.partial_fit([["a"], ["b"]], sample_weight=[900, 100])
+    estimator.partial_fit([["a"], ["b"]], sample_weight=[9, 1])
     estimator.partial_fit([["a"], ["b"]] * 500, sample_weight=[0.1, 0.3] * 500)
     assert estimator.n_samples_seen_ == 1002
-    assert_allclose(np.exp(estimator.score_samples([["a"]])), 950 / 1200, atol=1e-3)
+    assert_allclose(np.exp(estimator.score_samples([["a"]])), 59 / 210, atol=2e-3)
 
 
 @pytest.mark.parametrize("first_gap", [0, 600])

@@ -29,6 +29,7 @@ Moves = Sequence[NDArray[np.intp]]
 class Stream:
     """What `partial_fit` needs of the rows seen so far.
 
+    `n_seen` is the number of rows, which under relative weights are worth fewer.
     `fit` keeps no tally, so after it the tally holds only the later batches.
     `totals` are those of the weights as given; a fit on Dask leaves none.
     """
@@ -36,6 +37,7 @@ class Stream:
     learned: search.Learned
     settings: search.Settings
     has_gaps: NDArray[np.bool_]
+    n_seen: int
     tally: RecordTally | None = None
     totals: WeightTotals | None = None
 
@@ -73,7 +75,9 @@ def advanced(
     before, now = stream.totals, batch.totals
     totals = before and now and merge_weight_totals([before, now])
     old_share, new_share, unit = 1.0, 1.0, learned.counts.unit
+    n_seen = stream.n_seen + int(np.dot(*rows.multiplicities()))
     if before and now and totals and totals.n_fractional:
+        n_seen = totals.n_positive
         # Relative weights compare across batches, so all rows share one scale.
         old_share = before.row_weight / totals.row_weight
         new_share = now.row_weight / totals.row_weight
@@ -102,7 +106,7 @@ def advanced(
     ]
     counts = Counts(added.scopes, tables, unit)
     learned = search.refit(learned, counts, data_bits, settings)
-    return Stream(learned, settings, has_gaps, tally, totals)
+    return Stream(learned, settings, has_gaps, n_seen, tally, totals)
 
 
 def _count_batch(
