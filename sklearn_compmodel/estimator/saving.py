@@ -50,7 +50,8 @@ def save_estimator(estimator: BaseEstimator, path: File) -> None:
 def load_estimator(cls: type[Estimator], path: File) -> Estimator:
     """Read an estimator, or raise `ValueError` if the file does not hold one."""
     try:
-        text, stream = read_container(path)
+        # Version 2 only adds to version 1, so one reader serves both.
+        _, text, stream = read_container(path)
         return _rebuild(cls, text, stream)
     except ValueError as error:
         name = path if isinstance(path, str | PathLike) else getattr(path, "name", path)

@@ -7,10 +7,10 @@ import secrets
 import shutil
 import struct
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 MAGIC = b"\x89CMODEL\n"
-VERSION = 1
+VERSION = 2
 
 _HEADER = struct.Struct(">8sHQQ")  # magic, version and the lengths of the two parts
 _CHECKSUM_BYTES = 32
@@ -19,6 +19,14 @@ _PIECE_BYTES = 2**24
 
 File = str | os.PathLike[str] | BinaryIO
 """A path, or a binary file that is open."""
+
+
+class Container(NamedTuple):
+    """What a file holds."""
+
+    version: int
+    description: bytes
+    stream: bytes
 
 
 def write_container(file: File, description: bytes, stream: bytes) -> None:
@@ -53,8 +61,8 @@ def _replace(path: str | os.PathLike[str], content: bytes) -> None:
             draft.unlink()
 
 
-def read_container(file: File) -> tuple[bytes, bytes]:
-    """Return the description and the stream, or raise `ValueError` with the reason."""
+def read_container(file: File) -> Container:
+    """Return what a file holds, or raise `ValueError` with the reason."""
     if isinstance(file, str | os.PathLike):
         with Path(file).open("rb") as opened:
             return read_container(opened)
@@ -65,10 +73,10 @@ def read_container(file: File) -> tuple[bytes, bytes]:
     if len(header) < _HEADER.size:
         raise ValueError(f"It is truncated: it has only {len(header)} bytes.")
     _, version, n_description, n_stream = _HEADER.unpack(header)
-    if version != VERSION:
+    if not 1 <= version <= VERSION:
         raise ValueError(
-            f"It has format version {version}, and this release reads version "
-            f"{VERSION}. A newer file needs a newer sklearn-compmodel."
+            f"It has format version {version}, and this release reads versions "
+            f"1 to {VERSION}. A newer file needs a newer sklearn-compmodel."
         )
     expected = n_description + n_stream + _CHECKSUM_BYTES
     rest = _read(file, expected + 1)
@@ -80,7 +88,7 @@ def read_container(file: File) -> tuple[bytes, bytes]:
     body, checksum = rest[:-_CHECKSUM_BYTES], rest[-_CHECKSUM_BYTES:]
     if checksum != hashlib.sha256(header + body).digest():
         raise ValueError("It is damaged or altered: its checksum does not match.")
-    return body[:n_description], body[n_description:]
+    return Container(version, body[:n_description], body[n_description:])
 
 
 def _check_binary(file: object, method: str) -> None:

@@ -44,7 +44,7 @@ def unpack(path):
     return json.loads(data[26 : 26 + length]), data[26 + length : -32]
 
 
-def pack(path, description, stream, version=1):
+def pack(path, description, stream, version=2):
     """Write a file with a true checksum, as docs/file-format.md says."""
     text = description
     if not isinstance(description, bytes):
@@ -179,9 +179,9 @@ def test_version_1_files_still_predict_the_same(name):
 
 
 def test_newer_file_asks_for_a_newer_release(path):
-    pack(path, *unpack(path), version=2)
+    pack(path, *unpack(path), version=3)
     with pytest.raises(
-        ValueError, match=r"model\.cmodel.*version 2.*newer sklearn-compmodel"
+        ValueError, match=r"model\.cmodel.*version 3.*newer sklearn-compmodel"
     ):
         load(path)
 

@@ -41,7 +41,7 @@ def test_saving_again_keeps_links_and_permissions(path):
     write_container(link, *PARTS)
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
-    assert read_container(path) == PARTS
+    assert read_container(path) == (2, *PARTS)
 
 
 def test_truncated_file_is_refused(path):
