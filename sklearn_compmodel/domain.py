@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from numbers import Integral
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 GAP = -1
 """The code of an empty cell that is to be summed out."""
@@ -94,11 +97,86 @@ class Variable:
             raise self._no_state(value)
         return self.states.index(value)
 
+    @property
+    def means(self) -> NDArray[np.float64]:
+        """The mean value of each state, or NaN if it is no number."""
+        return np.array(
+            [s if isinstance(s, Real) else np.nan for s in self.states], float
+        )
+
+    def share_within(self, low: Any, high: Any) -> NDArray[np.float64]:
+        """Return the share of each state with low <= value <= high. None is open.
+
+        Ordered labels are compared by their place in the order.
+        """
+        values = self.means
+        if self.n_ordered and not self.points:
+            values = np.arange(len(self.states), dtype=float)
+            values[self.n_ordered :] = np.nan
+            low, high = (e if e is None else self.state_of(e) for e in (low, high))
+        if np.isnan(values).all() or not all(
+            isinstance(end, Real | None) for end in (low, high)
+        ):
+            raise ValueError(
+                f"The states of {self.name!r} have no order from {low!r} to {high!r}. "
+                f"Give a set of them: {abridged(self.states)}."
+            )
+        low, high = -np.inf if low is None else low, np.inf if high is None else high
+        return 1.0 * ((low <= values) & (values <= high))
+
+    def shares_of(self, values: slice | Iterable[Hashable]) -> NDArray[np.float64]:
+        """Return the share of each state that lies in a range, or among some values."""
+        if not isinstance(values, slice):
+            states = [self.state_of(value) for value in values]
+            shares = 1.0 * np.isin(np.arange(len(self.states)), states)
+        elif values.step is None:
+            shares = self.share_within(values.start, values.stop)
+        else:
+            raise ValueError(f"A range of {self.name!r} cannot have a step: {values}.")
+        if not shares.any():
+            raise ValueError(f"No value of {self.name!r} lies in {values!r}.")
+        return shares
+
     def _no_state(self, value: Hashable, hint: str = "") -> ValueError:
         return ValueError(
             f"{value!r} is not a state of {self.name!r}. "
             f"Its states are {abridged(self.states)}.{hint}"
         )
+
+
+def is_several(value: Any) -> bool:
+    """Say whether a given value is a range or a collection. A tuple is one label."""
+    is_collection = isinstance(value, Collection) and getattr(value, "ndim", 1) > 0
+    return isinstance(value, slice) or (
+        is_collection and not isinstance(value, str | bytes | tuple)
+    )
+
+
+class Condition(NamedTuple):
+    """What is given, by position.
+
+    Attributes
+    ----------
+    known : dict of int to int
+        The state of each variable that was given one value.
+    allowed : dict of int to ndarray
+        The share of each state that counts, for those given a set or a range.
+    wording : dict
+        All of it, in the user's words.
+    """
+
+    known: dict[int, int]
+    allowed: dict[int, NDArray[np.float64]]
+    wording: dict[Any, Any]
+
+    @property
+    def variables(self) -> list[int]:
+        """All the variables of which something is given."""
+        return [*self.known, *self.allowed]
+
+    def impossible(self) -> ValueError:
+        """Return the error for a condition that cannot hold."""
+        return ValueError(f"Cannot condition on {self.wording}: its probability is 0.")
 
 
 @dataclass(frozen=True)
@@ -159,14 +237,18 @@ class Domain:
             raise ValueError(f"A variable is named twice in {keys}.")
         return positions
 
-    def states_of(self, values: Mapping[Any, Hashable]) -> dict[int, int]:
-        """Turn variables and their values into positions and states."""
-        return {
-            position: self.variables[position].state_of(value)
-            for position, value in zip(
-                self.positions(values), values.values(), strict=True
-            )
-        }
+    def condition(self, given: Mapping[Any, Any] | None) -> Condition:
+        """Turn variables and their values, sets or ranges into positions and states."""
+        if given is not None and not hasattr(given, "items"):
+            raise TypeError(f"given must map variables to states, not be {given!r}.")
+        found = Condition({}, {}, {} if given is None else dict(given))
+        values = found.wording.values()
+        for v, value in zip(self.positions(found.wording), values, strict=True):
+            if is_several(value):
+                found.allowed[v] = self.variables[v].shares_of(value)
+            else:
+                found.known[v] = self.variables[v].state_of(value)
+        return found
 
     def __getitem__(self, key: str | int) -> Variable:
         return self.variables[self.index(key)]

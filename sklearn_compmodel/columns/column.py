@@ -126,6 +126,8 @@ class Column(Variable):
     @cached_property
     def means(self) -> np.ndarray:
         """The mean of each state, with time in microseconds; NaN if it is no number."""
+        if self.points is None:
+            return super().means
         means = np.full(len(self.states), np.nan)
         means[: len(self.points or ())] = self.points or ()
         return means
@@ -138,6 +140,8 @@ class Column(Variable):
 
     def share_within(self, low: Any, high: Any) -> np.ndarray:
         """Return the share of each state with low <= value <= high. None is open."""
+        if self.scale is None:
+            return super().share_within(low, high)
         below, up_to = self.shares_below(low, high)
         return np.pad((up_to - below).clip(0), (0, len(self.states) - len(below)))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +15,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 LOWEST = np.finfo(np.float64).min
+TINY = 1e-300
 
 
 def log(probabilities: Floats) -> Floats:
@@ -89,3 +90,23 @@ def spread_cells(
         steps = np.arange(shape[axis])[:, None, None] * strides[axis]
         cells = (steps + cells).reshape(-1, len(offsets))
     return cells
+
+
+def pick(chances: Floats, uniforms: Floats) -> Indices:
+    """Draw a state from each column of probabilities."""
+    bounds = chances.cumsum(axis=0)
+    return (uniforms * bounds[-1] >= bounds[:-1]).sum(axis=0)
+
+
+def tally(states: Codes, size: int, weights: Floats | None = None) -> Floats:
+    """Add up the weight of each state in each row, as (size, n_rows)."""
+    cells = states * np.intp(len(states)) + np.arange(len(states))[:, None]
+    flat = None if weights is None else weights.ravel()
+    return np.bincount(cells.ravel(), flat, size * len(states)).reshape(size, -1)
+
+
+def spread(variables: Sequence[int], table: Floats, union: Sequence[int]) -> Floats:
+    """Give a table an axis for each variable of a larger set, in that order."""
+    places = [union.index(variable) for variable in variables]
+    absent = [axis for axis in range(len(union)) if axis not in places]
+    return np.expand_dims(table.transpose(np.argsort(places)), absent)

@@ -21,8 +21,8 @@ _WORTH_COUNTING_LINKS = 2**16
 # With this many neighbours a variable is out of reach, and not worth pricing.
 _HUB = 64
 
-Graph = dict[int, set[int]]
-Order = Callable[[Graph, set[int]], Iterable[int]]
+Links = dict[int, set[int]]
+Order = Callable[[Links, set[int]], Iterable[int]]
 """Lists some variables of a graph, which loses each before the next is asked for."""
 
 
@@ -37,7 +37,7 @@ class QueryPlan(NamedTuple):
         The cells of all those tables, and of the answer.
     """
 
-    neighbours: Graph
+    neighbours: Links
     cost: int
 
 
@@ -60,14 +60,18 @@ def plan_query(
             break
         finer = _follow(partial(_cheapest_first, price, sizes), scopes, kept, sizes)
         plan = finer if finer.cost < plan.cost else plan
-    if plan.cost > limit:
+    check_cost(plan.cost, limit)
+    return plan
+
+
+def check_cost(n_cells: int, limit: int) -> None:
+    """Refuse work past a limit, before it is begun."""
+    if n_cells > limit:
         raise QueryTooCostlyError(
-            f"An exact answer would take tables of at least {_show(plan.cost)} cells; "
-            f"the limit is {limit:,}. Estimate it by counting among the rows "
-            "of estimator.sample(100_000, given=given), or fit with "
+            f"An exact answer would take tables of at least {_show(n_cells)} cells; "
+            f"the limit is {limit:,}. Fit with structure='tables', or with "
             "structure='decomposable' and ask for a few variables at a time."
         )
-    return plan
 
 
 def _show(n: int) -> str:
@@ -81,7 +85,7 @@ def _follow(
     sizes: Sequence[int],
 ) -> QueryPlan:
     """Eliminate variables from the scopes' graph. Stop once past the limit."""
-    graph: Graph = defaultdict(set)
+    graph: Links = defaultdict(set)
     for scope in scopes:
         for variable in scope:
             graph[variable].update(scope)
@@ -98,14 +102,14 @@ def _follow(
     return QueryPlan(neighbours, cost)
 
 
-def _fewest_neighbours_first(graph: Graph, variables: set[int]) -> list[int]:
+def _fewest_neighbours_first(graph: Links, variables: set[int]) -> list[int]:
     return sorted(sorted(variables), key=lambda variable: len(graph[variable]))
 
 
 def _cheapest_first(
-    price: Callable[[Sequence[int], Graph, int], int],
+    price: Callable[[Sequence[int], Links, int], int],
     sizes: Sequence[int],
-    graph: Graph,
+    graph: Links,
     variables: set[int],
 ) -> Iterator[int]:
     """Always yield the cheapest variable, and then price its neighbours again."""
@@ -124,12 +128,12 @@ def _cheapest_first(
                 heappush(heap, (value, other))
 
 
-def _cells(sizes: Sequence[int], graph: Graph, variable: int) -> int:
+def _cells(sizes: Sequence[int], graph: Links, variable: int) -> int:
     near = graph[variable]
     return prod(map(sizes.__getitem__, near)) if len(near) < _HUB else len(near) << _HUB
 
 
-def _new_links(sizes: Sequence[int], graph: Graph, variable: int) -> int:
+def _new_links(sizes: Sequence[int], graph: Links, variable: int) -> int:
     if (n_cells := _cells(sizes, graph, variable)) > MAX_QUERY_CELLS:
         return MAX_QUERY_CELLS * n_cells
     pairs = combinations(graph[variable], 2)

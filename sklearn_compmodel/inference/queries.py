@@ -5,25 +5,23 @@ Tables are small in most queries, so the number of Python calls decides the time
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count, repeat
 from typing import Any
 
 import numpy as np
 
-from ..domain import Domain
-from .arrays import Floats, log_sum, normalised
+from ..domain import Condition
+from ..factors import Network
+from .arrays import Floats, log, log_sum, normalised
 from .conditionals import Table
-from .planning import MAX_QUERY_CELLS, plan_query
+from .planning import MAX_QUERY_CELLS, check_cost, plan_query
 
-Evidence = Mapping[int, int]
-"""A state for each of some variables."""
-
-Step = Callable[[list[int], Floats], Floats]
+Reduction = Callable[[list[int], Floats], Floats]
 """Takes a bucket's variables and cells, and eliminates the first axis."""
 
-MAX_CHAIN_CELLS = 2**25
-"""The limit for sampling, which keeps all its tables and can turn to rejection."""
+LISTING_COST = 8
+"""Listing a cell of a table with terms takes as long as summing so many."""
 
 _FEW_CELLS = 256
 _ALL = slice(None)
@@ -39,69 +37,90 @@ def _union(sets: Sequence[set[int]], positions: Iterable[int]) -> set[int]:
 
 
 class Queries:
-    """Variable elimination over conditionals, of which table i is variable i's."""
+    """Variable elimination over a network's conditionals.
 
-    def __init__(self, log_tables: Sequence[Table], domain: Domain) -> None:
-        self._tables, self._domain, self._sizes = log_tables, domain, domain.sizes
-        self._scopes = [set(variables) for variables, _ in log_tables]
-        self._holders: list[set[int]] = [set() for _ in domain]
+    Table i is node i's. The nodes are the variables and, in a network without terms,
+    the steps of each variable that has them. With terms, a table is listed when needed.
+    """
+
+    def __init__(self, network: Network) -> None:
+        self._network, self.sizes = network, list(network.domain.sizes)
+        self._tables: list[Table] = []
+        self._step_node: dict[int, int] = {}
+        if network.terms:
+            self._scopes = [{v, *parents} for v, parents in enumerate(network.parents)]
+        else:
+            node = self._step_node = dict(
+                zip(network.log_shares, count(len(self.sizes)))
+            )
+            for variables, logs in network.tables:
+                self._tables.append((tuple(node.get(v, v) for v in variables), logs))
+            for v, step in node.items():
+                self._tables.append(self._tables[v])
+                self._tables[v] = (step, v), network.step_table(v)
+                self.sizes.append(len(self._tables[v][1]))
+            self._scopes = [set(variables) for variables, _ in self._tables]
+        self._holders: list[set[int]] = [set() for _ in self.sizes]
         for table, scope in enumerate(self._scopes):
             for variable in scope:
                 self._holders[variable].add(table)
-        self._has_zeros = any(logs.min() == -np.inf for _, logs in log_tables)
+        self._has_zeros = any(logs.min() == -np.inf for logs in network.log_tables)
 
-    def log_joint(self, kept: Sequence[int], evidence: Evidence) -> Floats:
+    def log_joint(
+        self, kept: Sequence[int], given: Condition, limit: int = MAX_QUERY_CELLS
+    ) -> Floats:
         """Return log-probabilities of the kept variables, up to a constant."""
-        tables = self.ancestors([*kept, *evidence])
+        tables = self._ancestors([*kept, *given.variables])
         # Tables that the evidence cuts off matter only if they could rule it out.
         if not self._has_zeros:
-            tables = self._connected(tables, kept, evidence)
-        return self._eliminate(tables, kept, evidence, lambda _, logs: _log_sum(logs))
+            tables = self._connected(tables, kept, self._known(given))
+        return self._eliminate(tables, kept, given, lambda _, t: _log_sum(t), limit)
 
-    def most_probable(self, evidence: Evidence) -> dict[int, int]:
-        """Return the most probable joint state of the other variables."""
+    def most_probable(self, given: Condition) -> dict[int, int]:
+        """Return the most probable joint state of the variables that are not known."""
         choices = []
 
-        def step(variables: list[int], logs: Floats) -> Floats:
+        def reduce(variables: list[int], logs: Floats) -> Floats:
             choices.append((variables, logs.argmax(axis=0)))
             return logs.max(axis=0)
 
-        self._eliminate(range(len(self._sizes)), (), evidence, step)
+        self._eliminate(range(len(self.sizes)), (), given, reduce, MAX_QUERY_CELLS)
         states: dict[int, int] = {}
         for (variable, *others), best in reversed(choices):
             states[variable] = int(best[tuple(states[other] for other in others)])
-        return states
+        return {v: s for v, s in states.items() if v < len(self._network.order)}
 
-    def conditioned_ancestors(self, evidence: Evidence) -> list[Table]:
+    def conditioned_ancestors(self, given: Condition, limit: int) -> list[Table]:
         """Return a chain of conditionals for the evidence's ancestors, given it.
 
         The other variables keep their own conditionals.
         """
         chain: list[Table] = []
 
-        def step(variables: list[int], logs: Floats) -> Floats:
+        def reduce(variables: list[int], logs: Floats) -> Floats:
             sums = _log_sum(logs)
             child_last = np.moveaxis(normalised(logs, sums), 0, -1)
             chain.append(((*variables[1:], variables[0]), child_last))
             return sums
 
-        self._eliminate(self.ancestors(evidence), (), evidence, step, MAX_CHAIN_CELLS)
+        tables = self._ancestors(self._network.ancestors(given.variables))
+        self._eliminate(tables, (), given, reduce, limit)
         return chain[::-1]
 
-    def ancestors(self, variables: Iterable[int]) -> set[int]:
-        """Return variables and all that they are conditioned on, however remotely."""
-        found: set[int] = set()
-        new = set(variables)
-        while new:
-            found |= new
-            new = _union(self._scopes, new) - found
-        return found
+    def _ancestors(self, variables: Iterable[int]) -> set[int]:
+        found = self._network.ancestors(variables)
+        return found | {step for v, step in self._step_node.items() if v in found}
+
+    def _known(self, given: Condition) -> dict[int, int]:
+        step_of, known = self._network.step_of, given.known
+        stepped = known.keys() & self._step_node.keys()
+        return known | {self._step_node[v]: step_of[v][known[v]] for v in stepped}
 
     def _connected(
-        self, tables: set[int], kept: Iterable[int], evidence: Evidence
+        self, tables: set[int], kept: Iterable[int], known: Iterable[int]
     ) -> set[int]:
         """Return the tables that unknown variables link to the kept ones."""
-        apart, seen, new = set(tables), set(evidence), set(kept)
+        apart, seen, new = set(tables), set(known), set(kept)
         while new:
             seen |= new
             holders = _union(self._holders, new) & apart
@@ -113,21 +132,31 @@ class Queries:
         self,
         tables: Iterable[int],
         kept: Sequence[int],
-        evidence: Evidence,
-        step: Step,
-        limit: int = MAX_QUERY_CELLS,
+        given: Condition,
+        reduce: Reduction,
+        limit: int,
     ) -> Floats:
         """Plan the elimination of all but the kept variables, then carry it out."""
+        network, evidence = self._network, self._known(given)
         known = set(evidence)
         scopes = {table: self._scopes[table] - known for table in sorted(tables)}
-        plan = plan_query(scopes.values(), kept, self._sizes, limit)
+        if network.terms:
+            n_cells = sum(network.n_cells(table, evidence) for table in scopes)
+            check_cost(n_cells, limit // LISTING_COST)
+        plan = plan_query(scopes.values(), kept, self.sizes, limit)
 
         # With all axes in the order of elimination, tables line up by broadcasting.
         rank = dict(zip([*plan.neighbours, *kept], count())).__getitem__
         waiting: dict[int, list[Any]] = {variable: [] for variable in plan.neighbours}
         final: list[Any] = []
         for table, scope in scopes.items():
-            variables, logs = self._tables[table]
+            variables, logs = (
+                network.listed(table, evidence)
+                if network.terms
+                else self._tables[table]
+            )
+            if table in given.allowed:
+                logs = logs + log(given.allowed[table])
             if len(scope) < len(variables):
                 logs = logs[tuple(map(evidence.get, variables, repeat(_ALL)))]
                 variables = tuple(filter(scope.__contains__, variables))
@@ -139,14 +168,12 @@ class Queries:
         for variable, near in plan.neighbours.items():
             others = sorted(near, key=rank)
             bucket = [variable, *others]
-            message = step(bucket, _product(bucket, waiting.pop(variable)))
+            message = reduce(bucket, _product(bucket, waiting.pop(variable)))
             members = waiting.get(others[0], final) if others else final
             members.append((others, message))
         logs = _product(kept, final)
         if self._has_zeros and logs.max() == -np.inf:
-            found = [(self._domain[v], state) for v, state in evidence.items()]
-            given = {variable.name: variable.states[state] for variable, state in found}
-            raise ValueError(f"Cannot condition on {given}: its probability is 0.")
+            raise given.impossible()
         return logs
 
 

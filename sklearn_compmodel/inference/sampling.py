@@ -1,22 +1,17 @@
-"""Draw rows from a chain of conditionals, directly or by rejection."""
+"""Draw independent rows, one variable after another."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import repeat
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from ..exceptions import QueryTooCostlyError
-from .arrays import LOWEST, Codes, Floats, log
+from ..factors import Network
+from .arrays import Codes, Floats, Indices, pick
 from .conditionals import Table
-from .queries import Evidence
 
-MAX_PROPOSED_CELLS = 2**30
-"""The most cells that rejection may draw, unless it keeps one row in a hundred."""
-
-_BLOCK_ROWS = 2**15
-_BLOCK_CELLS = 2**24
+# Enough to hide Python's calls, and few enough for the sums of terms to stay cached.
+_BLOCK_ROWS = 2**13
 
 Random = np.random.Generator | np.random.RandomState
 
@@ -31,74 +26,39 @@ def _bounds(probabilities: Floats) -> Floats:
     return bounds
 
 
-def blank_rows(sizes: Sequence[int], evidence: Evidence, n_rows: int) -> Codes:
-    """Return rows that hold the evidence, and whose other cells are yet to be drawn."""
-    codes = np.empty((n_rows, len(sizes)), np.min_scalar_type(-max(sizes)), order="F")
-    codes[:, list(evidence)] = list(evidence.values())
-    return codes
+def _search(bounds: Floats, contexts: Indices, rng: Random) -> Indices:
+    """Draw a state in each context, by a binary search in its row of bounds."""
+    width, flat = bounds.shape[1], bounds.ravel()
+    cells, uniforms, step = contexts * width, rng.random(len(contexts)), width
+    while step := step // 2:
+        cells += (uniforms >= flat[step - 1 :].take(cells)) * step
+    return cells & (width - 1)
 
 
-def draw_into(
-    codes: Codes, chain: Iterable[Table], sizes: Sequence[int], rng: Random
-) -> None:
+def draw_chain(codes: Codes, chain: Iterable[Table], rng: Random) -> None:
     """Draw each table's last variable, given the cells that are already set."""
     for (*parents, child), probabilities in chain:
-        bounds = _bounds(probabilities)
-        width, flat = bounds.shape[1], bounds.ravel()
-        for start in range(0, len(codes), _BLOCK_ROWS):
-            block = codes[start : start + _BLOCK_ROWS]
-            cell = np.zeros(len(block), np.min_scalar_type(-len(flat) - 1))
-            for parent in parents:
-                cell *= sizes[parent]
-                cell += block[:, parent]
-            cell *= width
-            # A binary search in each row's own bounds.
-            uniforms = rng.random(len(block))
-            step = width
-            while step := step // 2:
-                passed = uniforms >= flat[step - 1 :].take(cell)
-                cell += passed * cell.dtype.type(step)
-            block[:, child] = cell & (width - 1)
+        contexts = np.zeros(len(codes), np.intp)
+        for parent, size in zip(parents, probabilities.shape, strict=False):
+            contexts = contexts * size + codes[:, parent]
+        codes[:, child] = _search(_bounds(probabilities), contexts, rng)
 
 
-def draw_by_rejection(
-    codes: Codes,
-    chain: Sequence[Table],
-    sizes: Sequence[int],
-    evidence: Evidence,
-    rng: Random,
+def draw_rest(
+    network: Network, codes: Codes, settled: Collection[int], rng: Random
 ) -> None:
-    """Draw the chain's variables given the evidence, which must be among them.
-
-    A proposal skips the given variables. It is kept with the probability that they
-    would have come out as given, over the most that this probability can be.
-    """
-    free = [table for table in chain if table[0][-1] not in evidence]
-    chances = []
-    for variables, table in chain:
-        if variables[-1] in evidence:
-            logs = log(table[tuple(map(evidence.get, variables, repeat(slice(None))))])
-            parents = [v for v in variables if v not in evidence]
-            chances.append((parents, logs - logs.max(initial=LOWEST)))
-    block = blank_rows(sizes, evidence, min(_BLOCK_ROWS, _BLOCK_CELLS // len(sizes)))
-    limit = max(MAX_PROPOSED_CELLS // len(chain), 100 * len(codes))
-    n_kept, n_proposed, log_expected = 0, 0, -np.inf
-    while n_kept < len(codes):
-        draw_into(block, free, sizes, rng)
-        logs = np.zeros(len(block))
-        for parents, table in chances:
-            logs += table[tuple(block[:, v] for v in parents)]
-        # The chances price the job even while no proposal has been kept.
-        n_proposed += len(block)
-        log_expected = np.logaddexp(log_expected, np.logaddexp.reduce(logs))
-        digits = (np.log(len(codes) * n_proposed) - log_expected) / np.log(10)
-        if digits > np.log10(limit):
-            raise QueryTooCostlyError(
-                "The given values are too costly to condition on, and so improbable "
-                f"that {len(codes):,} rows would take about 10**{digits:.1f} draws by "
-                f"rejection; the limit is 10**{np.log10(limit):.1f}. Give fewer "
-                "values, ask for fewer rows, or fit with structure='decomposable'."
-            )
-        kept = block[rng.random(len(block)) < np.exp(logs)][: len(codes) - n_kept]
-        codes[n_kept : n_kept + len(kept)] = kept
-        n_kept += len(kept)
+    """Draw all variables but the settled ones, which hold their own ancestors."""
+    plain = set(network.order) - set(settled) - network.terms.keys()
+    bounds = {v: _bounds(np.exp(network.log_tables[v])) for v in plain}
+    within = {v: _bounds(np.exp(network.step_table(v))) for v in network.log_shares}
+    for start in range(0, len(codes), _BLOCK_ROWS):
+        states = codes[start : start + _BLOCK_ROWS].T
+        for v, sums in network.walk(states, drawn=True):
+            if v in plain:
+                own = _search(
+                    bounds[v], network.contexts(v, states, len(states[v])), rng
+                )
+                states[v] = _search(within[v], own, rng) if v in within else own
+            elif v not in settled:
+                weights = np.exp(network.logits(v, states, sums))
+                states[v] = pick(weights, rng.random(len(states[v])))

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 from scipy.sparse import csr_array
 
-from .arrays import Codes, Floats, Indices, Mask
+from .arrays import Codes, Floats, Indices, Mask, spread
 from .conditionals import Table
 
 _CACHED_CELLS = 2**16
@@ -32,15 +32,9 @@ def joined(tables: Sequence[Table], sizes: Sequence[int]) -> list[Table]:
             continue
         best = min(fitting, key=lambda at: costs[at] / groups[at][1].size)
         union = tuple(dict.fromkeys(groups[best][0] + variables))
-        total = _spread(*groups[best], union) + _spread(variables, table, union)
+        total = spread(*groups[best], union) + spread(variables, table, union)
         groups[best] = union, total
     return groups
-
-
-def _spread(variables: Sequence[int], table: Floats, union: Sequence[int]) -> Floats:
-    places = [union.index(variable) for variable in variables]
-    absent = [axis for axis in range(len(union)) if axis not in places]
-    return np.expand_dims(table.transpose(np.argsort(places)), absent)
 
 
 class Stack:

@@ -15,6 +15,7 @@ from .arrays import (
     group_by_shape,
     log_sum,
     normalised,
+    pick,
     spread_cells,
     starts_of,
 )
@@ -131,9 +132,3 @@ class Sweep:
                 cell = cell * self._sizes[nodes] + states[nodes]
             chances = self._conditionals(buckets)[:, cell, np.arange(len(own))]
             states[own] = pick(chances, uniforms[own])
-
-
-def pick(chances: Floats, uniforms: Floats) -> Indices:
-    """Draw a state from each column of probabilities."""
-    bounds = chances.cumsum(axis=0)
-    return (uniforms * bounds[-1] >= bounds[:-1]).sum(axis=0)

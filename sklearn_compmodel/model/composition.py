@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -13,18 +14,28 @@ from .. import coding
 from ..domain import Domain, Names
 from ..exceptions import QueryTooCostlyError
 from ..factors import Factor, Network, Terms, sizes_in_steps
-from ..inference.arrays import Codes, Floats
+from ..hashing import content_keys, scramble
+from ..inference.arrays import Codes, Floats, Indices
 from ..inference.conditionals import ChainLink, Table, split_into_conditionals
 from ..inference.filling import impute
+from ..inference.planning import MAX_QUERY_CELLS
 from ..inference.queries import Queries
-from ..inference.rows import MAX_ROW_COST, RowInference
-from ..inference.sampling import blank_rows, draw_by_rejection, draw_into
+from ..inference.rows import RowInference
+from ..inference.sampling import Random, draw_chain, draw_rest
+from ..inference.weighing import draw_given, estimate_query
 from ..tables import Marginal, smoothed_tables
 from . import export
 from .distribution import Distribution, shared_names
+from .entries import Cover, Entry
+from .listing import generating_tables, listed_conditionals, with_terms
 from .validity import check_defined, has_running_intersection
 
-Given = Mapping[Any, Hashable] | None
+Given = Mapping[Any, Any] | None
+
+# Sampling keeps all the tables of its elimination.
+_MAX_CHAIN_CELLS = 2**25
+# With terms, an estimate is sooner had than an exact answer of more cells.
+_CHEAP_CELLS = 2**24
 
 
 class CompositionalModel:
@@ -129,20 +140,21 @@ class CompositionalModel:
 
     @cached_property
     def network(self) -> Network:
-        """A fitted model's conditionals, with their steps and terms.
+        """The conditionals, with their steps and terms.
 
         :meta private:
         """
-        sizes = sizes_in_steps(self.factors, self.domain.sizes)
+        factors = self._parts if self._is_stored else ()
+        refined = {factor.child for factor in factors if isinstance(factor, Terms)}
         links = []
-        for variables, table, source in split_into_conditionals(self._tables, sizes):
+        for variables, table, source in self._links:
             shares = np.ones(1) / table.shape[-1]
-            if source < len(self._tables):
+            if variables[-1] in refined and source < len(self._tables):
                 scope, joint = self._tables[source]
                 others = [at for at, v in enumerate(scope) if v != variables[-1]]
                 shares = joint.sum(axis=tuple(others))
             links.append((variables, table, shares))
-        return Network(links, self.factors, self.domain)
+        return Network(links, factors, self.domain)
 
     @property
     def factors(self) -> tuple[Factor, ...]:
@@ -161,32 +173,53 @@ class CompositionalModel:
 
     @cached_property
     def cover(self) -> tuple[tuple[str, ...], ...]:
-        """The names of each table's variables, in the order of composition."""
-        if not self._is_stored:
-            return tuple(part.names for part in self._parts)
+        """The names in each table and then in each of its terms, in order."""
         names = self.domain.names
-        return tuple(tuple(names[v] for v in part.variables) for part in self.marginals)
+        return tuple(tuple(names[v] for v in entry.variables) for entry in self.entries)
 
     @property
-    def distributions(self) -> tuple[Distribution, ...]:
-        """The tables that are composed. A fitted model's have been smoothed."""
-        return tuple(self._labelled(*table) for table in self._tables)
-
-    @cached_property
-    def conditionals(self) -> tuple[ChainLink, ...]:
-        """One conditional table for each variable, in the order of composition.
+    def entries(self) -> Sequence[Entry]:
+        """The `cover` by position, with each entry's base and kind.
 
         :meta private:
         """
-        return split_into_conditionals(self._tables, self.domain.sizes)
+        return self._cover.entries
+
+    @property
+    def distributions(self) -> tuple[Distribution, ...]:
+        """What is composed: each table, smoothed and with its terms multiplied in.
+
+        It raises `QueryTooCostlyError` if terms make them too large to list.
+        """
+        tables = generating_tables(self.network, self._tables, self._links)
+        return tuple(self._labelled(*table) for table in tables)
+
+    @cached_property
+    def _links(self) -> tuple[ChainLink, ...]:
+        factors = self._parts if self._is_stored else ()
+        sizes = sizes_in_steps(factors, self.domain.sizes)
+        return split_into_conditionals(self._tables, sizes)
+
+    @cached_property
+    def _cover(self) -> Cover:
+        tables = [
+            Entry(tuple(variables), getattr(part, "base", None), False)
+            for part, (variables, _) in zip(
+                self.marginals if self._is_stored else self._parts,
+                self._tables,
+                strict=True,
+            )
+        ]
+        sources = {link.variables[-1]: link.source for link in self._links}
+        return Cover(self.network, tables, sources)
 
     @cached_property
     def _inference(self) -> RowInference:
-        return self.row_inference(MAX_ROW_COST)
+        return RowInference(self.network)
 
     @cached_property
     def _queries(self) -> Queries:
-        return Queries(self._inference.log_tables, self.domain)
+        return Queries(self.network)
 
     @cached_property
     def _tables(self) -> list[Table]:
@@ -198,15 +231,24 @@ class CompositionalModel:
             for part in self._parts
         ]
 
-    def query(self, variables: Names, given: Given = None) -> Distribution:
-        """Return the exact distribution of some variables, given others.
+    def query(
+        self, variables: Names, given: Given = None, *, exact: bool = False
+    ) -> Distribution:
+        """Return the distribution of some variables, given others.
+
+        It is exact where that is cheap. Otherwise it is an estimate, the same at
+        each call, whose `standard_error` says how far off it may be.
 
         Parameters
         ----------
         variables : str or sequence of str
             By name or position.
-        given : mapping of str to label, optional
-            Known states. A number stands for its bin.
+        given : mapping of str to label, set or slice, optional
+            A number stands for its bin. A set or list means any of these. A slice
+            includes both ends, and either may be open. A variable that is given a set
+            or a slice may be asked for too.
+        exact : bool, default=False
+            Whether to refuse rather than estimate.
 
         Returns
         -------
@@ -216,41 +258,81 @@ class CompositionalModel:
         Raises
         ------
         QueryTooCostlyError
-            If the work would take tables of more than 2**27 cells in all.
+            If an exact answer would take tables of more than 2**27 cells in all, and
+            either `exact` is set or the given values are too improbable to estimate.
         ValueError
-            If a name or state is unknown, or the evidence has probability 0.
+            If a name or state is unknown, or the given values have probability 0.
         """
-        kept, evidence = self.domain.positions(variables), self._evidence(given)
-        if both := [self.domain.names[v] for v in kept if v in evidence]:
+        kept, condition = self.domain.positions(variables), self.domain.condition(given)
+        if both := [self.domain.names[v] for v in kept if v in condition.known]:
             raise ValueError(f"{both} cannot be both asked for and given.")
-        logs = self._queries.log_joint(kept, evidence)
-        return self._labelled(kept, np.exp(logs - logs.max()))
+        limit = _CHEAP_CELLS if self.network.terms and not exact else MAX_QUERY_CELLS
+        with suppress(*() if exact else (QueryTooCostlyError,)):
+            logs = self._queries.log_joint(kept, condition, limit)
+            return self._labelled(kept, np.exp(logs - logs.max()))
+        found = estimate_query(self._inference.completions, kept, condition)
+        return self._labelled(kept, *found)
+
+    def expectation(self, variable: str | int, given: Given = None) -> float:
+        """Return the mean of a numeric variable, where it is known.
+
+        Parameters
+        ----------
+        variable : str or int
+            By name or position.
+        given : mapping of str to label, set or slice, optional
+            As for `query`.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> die = Distribution({"face": [1, 2, 3, 4, 5, 6]}, [1 / 6] * 6)
+        >>> CompositionalModel([die]).expectation("face", given={"face": slice(5, None)})
+        5.5
+        """
+        found = self.domain[variable]
+        is_number = ~np.isnan(means := found.means)
+        if not is_number.any():
+            raise ValueError(f"{found.name!r} has no mean: its states are not numbers.")
+        chances = self.query(variable, given).probabilities[is_number]
+        if not chances.any():
+            raise ValueError(f"{found.name!r} is never a number, given {given}.")
+        return float(np.average(means[is_number], weights=chances))
 
     def most_probable(self, given: Given = None) -> dict[str, Hashable]:
         """Return the most probable joint state of all variables that are not given.
 
         Parameters
         ----------
-        given : mapping of str to label, optional
-            Known states. Limits and errors are those of `query`.
+        given : mapping of str to label, set or slice, optional
+            Limits and errors are those of `query` with ``exact=True``.
 
         Returns
         -------
         dict of str to label
         """
-        states = self._queries.most_probable(self._evidence(given))
+        states = self._queries.most_probable(self.domain.condition(given))
         found = [(self.domain[v], state) for v, state in sorted(states.items())]
         return {variable.name: variable.states[state] for variable, state in found}
 
     def is_decomposable(self) -> bool:
         """Say whether each table meets those before it within a single one of them."""
-        return has_running_intersection(self.cover)
+        scopes = [scope for scope, _ in self._tables]
+        return has_running_intersection(with_terms(self.network, scopes, self._links))
 
     def is_perfect(self) -> bool:
         """Say whether every table is a marginal of the joint, to within 1e-9."""
         return all(
-            np.allclose(self.query(variables).probabilities, table, rtol=0, atol=1e-9)
-            for variables, table in self._tables
+            np.allclose(
+                self.query(part.names, exact=True).probabilities,
+                part.probabilities,
+                rtol=0,
+                atol=1e-9,
+            )
+            for part in self.distributions
         )
 
     def perfectize(self) -> CompositionalModel:
@@ -261,23 +343,22 @@ class CompositionalModel:
         CompositionalModel
             It has the same cover, followed by any variables that the cover left out.
         """
-        scopes = [variables for variables, _ in self._tables]
-        scopes += [
-            c.variables for c in self.conditionals if c.source == len(self.cover)
-        ]
-        return CompositionalModel([self.query(variables) for variables in scopes])
+        scopes = [part.names for part in self.distributions]
+        covered = set().union(*scopes)
+        scopes += [(name,) for name in self.domain.names if name not in covered]
+        return CompositionalModel([self.query(names, exact=True) for names in scopes])
 
     def to_pyagrum(self) -> Any:
         """Return the same joint as a ``pyagrum.BayesNet``."""
-        return export.to_pyagrum(self)
+        return export.to_pyagrum(self.domain, listed_conditionals(self.network))
 
     def to_pgmpy(self) -> Any:
         """Return the same joint as a ``pgmpy.models.DiscreteBayesianNetwork``."""
-        return export.to_pgmpy(self)
+        return export.to_pgmpy(self.domain, listed_conditionals(self.network))
 
     def to_networkx(self) -> Any:
         """Return the conditionals' arrows as a ``networkx.DiGraph``."""
-        return export.to_networkx(self)
+        return export.to_networkx(self.domain, listed_conditionals(self.network))
 
     def log_probability(self, codes: Codes) -> Floats:
         """Return the log-probability of rows of state positions.
@@ -291,15 +372,13 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows,)
         """
-        if self._is_stored and len(self.factors) > len(self.marginals):
-            return self.network.log_probabilities(codes).sum(axis=0)
         return self._inference.log_probability(codes)
 
-    def log_terms(self, codes: Codes) -> Floats:
-        """Split `log_probability` among the tables of the cover.
+    def log_cells(self, codes: Codes) -> Floats:
+        """Split `log_probability` among the variables.
 
-        A sum over connected gaps is shared evenly by the known variables that are
-        conditioned on them.
+        Each known cell gets its log-probability given its parents. A sum over gaps is
+        shared by the known variables that are conditioned on them.
 
         Parameters
         ----------
@@ -307,10 +386,43 @@ class CompositionalModel:
 
         Returns
         -------
-        ndarray of shape (n_rows, n_terms)
-            A column for each table, and one for the uncovered variables if any.
+        ndarray of shape (n_rows, n_variables)
         """
-        return self._inference.log_terms(codes)
+        return self._inference.log_cells(codes).T
+
+    def log_terms(self, codes: Codes) -> Floats:
+        """Split `log_probability` among the entries of the cover.
+
+        A term gets what it adds to its child's state, beyond what it adds on average
+        over the child's states. The child's table gets the rest of `log_cells`.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns)
+            A column for each entry, and one for the uncovered variables if any.
+        """
+        return self._cover.log_terms(self._inference, codes).T
+
+    def log_odds_terms(self, codes: Codes, variable: int, states: Codes) -> Floats:
+        """Split the log-odds of two states of a variable among the cover's entries.
+
+        Parameters
+        ----------
+        codes, variable
+            As for `log_posterior`.
+        states : ndarray of shape (n_rows, 2)
+            The odds are those of the first against the second.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns)
+            The columns are those of `log_terms`.
+        """
+        return self._cover.log_odds_terms(self._inference, codes, variable, states).T
 
     def log_posterior(self, codes: Codes, variable: int) -> Floats:
         """Return the log-probabilities of a variable's states in each row.
@@ -328,10 +440,6 @@ class CompositionalModel:
         """
         return self._inference.log_posterior(codes, variable)
 
-    def gap_marginals(self, codes: Codes) -> Iterator[tuple[Any, Any, Any]]:
-        """Yield the rows, variables and probabilities (states first) of all gaps."""
-        return self._inference.marginals(codes)
-
     def impute_codes(self, codes: Codes) -> Codes:
         """Give each gap its most probable state, or its median bin.
 
@@ -347,20 +455,48 @@ class CompositionalModel:
         """
         return impute(self._inference, self.domain, codes)
 
-    def sample_codes(
-        self,
-        n: int,
-        rng: np.random.Generator | np.random.RandomState,
-        given: Given = None,
-    ) -> Codes:
-        """Draw independent rows of state positions, exactly.
+    def gap_marginals(self, codes: Codes) -> Iterator[tuple[Indices, Indices, Floats]]:
+        """Yield the distribution of every gap, given the known cells of its row.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+            Negative cells are the gaps.
+
+        Yields
+        ------
+        rows, variables : ndarray of shape (n_gaps,)
+            Some gaps whose variables have equally many states.
+        probabilities : ndarray of shape (n_states, n_gaps)
+        """
+        return self._inference.marginals(codes)
+
+    def complete_codes(self, codes: Codes, seed: int | Indices = 0) -> Codes:
+        """Draw the gaps of each row together, given its known cells.
+
+        Parameters
+        ----------
+        codes : ndarray of shape (n_rows, n_variables)
+            Negative cells are the gaps.
+        seed : int or ndarray of shape (n_rows,), default=0
+            With a row's own cells it decides the draw. So equal rows need seeds of
+            their own to be completed independently.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_variables)
+        """
+        return self._inference.completed(codes, scramble(content_keys(codes), seed))
+
+    def sample_codes(self, n: int, rng: Random, given: Given = None) -> Codes:
+        """Draw independent rows of state positions.
 
         Parameters
         ----------
         n : int
         rng : Generator or RandomState
-        given : mapping of str to label, optional
-            Known states. Where elimination is too costly, rows are drawn by rejection.
+        given : mapping of str to label, set or slice, optional
+            As for `query`.
 
         Returns
         -------
@@ -369,33 +505,27 @@ class CompositionalModel:
         Raises
         ------
         QueryTooCostlyError
-            If rejection is needed, and the given states are too improbable for it.
+            If the given values are too costly to condition on exactly, and too
+            improbable to be reached by weighted draws.
         """
-        evidence, sizes = self._evidence(given), self.domain.sizes
-        codes, ancestors = (
-            blank_rows(sizes, evidence, n),
-            self._queries.ancestors(evidence),
-        )
-        upstream = [c[:2] for c in self.conditionals if c.variables[-1] in ancestors]
-        others = [c[:2] for c in self.conditionals if c.variables[-1] not in ancestors]
-        try:
-            chain = self._queries.conditioned_ancestors(evidence)
-        except QueryTooCostlyError:
-            chain = None
-        if chain is None:  # Outside the handler, whose advice is to take samples.
-            draw_by_rejection(codes, upstream, sizes, evidence, rng)
-        draw_into(codes, (chain or []) + others, sizes, rng)
+        condition, network = self.domain.condition(given), self.network
+        sizes, chain = self._queries.sizes, None
+        nodes = np.zeros((n, len(sizes)), np.min_scalar_type(-max(sizes)), order="F")
+        codes = nodes[:, : len(self.domain)]
+        with suppress(QueryTooCostlyError):
+            limit = _CHEAP_CELLS if network.terms else _MAX_CHAIN_CELLS
+            chain = self._queries.conditioned_ancestors(condition, limit)
+        if chain is None:
+            seed = int.from_bytes(rng.bytes(7))
+            draw_given(self._inference.completions, condition, codes, seed)
+        else:
+            codes[:, list(condition.known)] = list(condition.known.values())
+            draw_chain(nodes, chain, rng)
+        draw_rest(network, codes, network.ancestors(condition.variables), rng)
         return codes
 
-    def row_inference(self, limit: int) -> RowInference:
-        """Return the tables laid out for rows of codes, under another cost limit.
-
-        :meta private:
-        """
-        return RowInference(self._tables, self.conditionals, self.domain.sizes, limit)
-
     def __repr__(self) -> str:
-        n_tables, n_variables = len(self._parts), len(self.domain)
+        n_tables, n_variables = len(self._tables), len(self.domain)
         return f"<CompositionalModel: {n_variables} variables in {n_tables} tables>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -407,17 +537,9 @@ class CompositionalModel:
         if self._is_stored:  # Copying or unpickling an array makes it writable.
             self._parts = tuple(map(_read_only, self._parts))
 
-    def _labelled(self, variables: Sequence[int], table: Floats) -> Distribution:
-        return Distribution._of_weights(
-            [self.domain.variables[v] for v in variables], table
-        )
-
-    def _evidence(self, given: Given) -> dict[int, int]:
-        if given is None:
-            return {}
-        if not hasattr(given, "items"):
-            raise TypeError(f"given must map variables to states, not be {given!r}.")
-        return self.domain.states_of(dict(given))
+    def _labelled(self, variables: Sequence[int], *table: Any) -> Distribution:
+        labels = [self.domain.variables[v] for v in variables]
+        return Distribution._of_weights(labels, *table)
 
 
 def _read_only(factor: Factor) -> Factor:

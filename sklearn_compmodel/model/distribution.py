@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import partial
 from itertools import product
 from math import log
 from typing import Any, Literal
@@ -12,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr, rel_entr
 
 from .._optional import require
-from ..domain import Domain, Names, Variable
+from ..domain import Condition, Domain, Names, Variable
+from ..inference.weighing import Estimate
 from .frequencies import frequencies
 
 Unit = Literal["nats", "bits"]
@@ -36,6 +38,9 @@ class Distribution:
         The variables.
     probabilities : ndarray of shape domain.sizes
         The table, read-only.
+    standard_error : ndarray of shape domain.sizes
+        How far an estimated query may be from the model's exact answer; otherwise
+        zeros. `marginal` and `condition` carry it along.
 
     Examples
     --------
@@ -50,6 +55,8 @@ class Distribution:
     >>> weather.entropy("sky", unit="bits")
     1.0
     """
+
+    _estimate: Estimate | None = None
 
     def __init__(
         self,
@@ -79,13 +86,17 @@ class Distribution:
 
     @classmethod
     def _of_weights(
-        cls, variables: Iterable[Variable], weights: NDArray[np.float64]
+        cls,
+        variables: Iterable[Variable],
+        weights: NDArray[np.float64],
+        estimate: Estimate | None = None,
     ) -> Distribution:
         """Normalise a table that the library made. Checks would slow small queries."""
         distribution = cls.__new__(cls)
         distribution._domain = Domain(tuple(variables))
         distribution._probabilities = np.asarray(weights / weights.sum())
         distribution._probabilities.flags.writeable = False
+        distribution._estimate = estimate
         return distribution
 
     @classmethod
@@ -125,6 +136,13 @@ class Distribution:
         """The read-only table."""
         return self._probabilities
 
+    @property
+    def standard_error(self) -> NDArray[np.float64]:
+        """The standard error of each probability, which is 0 unless it is estimated."""
+        if self._estimate is None:
+            return np.zeros(self.domain.sizes)
+        return self._estimate.standard_error
+
     def marginal(self, names: Names) -> Distribution:
         """Sum out every variable but the named ones.
 
@@ -139,48 +157,50 @@ class Distribution:
             Its axes are in the order asked.
         """
         kept = self.domain.positions(names)
-        moved = np.moveaxis(self.probabilities, kept, range(len(kept)))
-        table = moved.sum(axis=tuple(range(len(kept), moved.ndim)))
-        return Distribution([self.domain[axis] for axis in kept], table)
 
-    def condition(self, given: Mapping[str, Hashable]) -> Distribution:
+        def summed(table: NDArray[np.float64]) -> NDArray[np.float64]:
+            moved = np.moveaxis(table, kept, range(len(kept)))
+            return moved.sum(axis=tuple(range(len(kept), moved.ndim)))
+
+        return self._derived(kept, summed)
+
+    def condition(self, given: Mapping[str, Any]) -> Distribution:
         """Return the distribution of the other variables, given some states.
 
         Parameters
         ----------
-        given : mapping of str to label
-            The known state of each of some variables.
+        given : mapping of str to label, set or slice
+            The known state of each of some variables, or the states it may be in.
 
         Returns
         -------
         Distribution
-            Over the variables that are not given.
+            Over the variables that are not given a single state.
 
         Raises
         ------
         ValueError
             If the given states have probability 0.
         """
-        table, others = self._select(given)
-        if not table.any():
-            raise ValueError(
-                f"Cannot condition on {dict(given)}: its probability is 0."
-            )
-        return Distribution(others, table / table.sum())
+        found = self.domain.condition(given)
+        if not _selected(found, self.probabilities).any():
+            raise found.impossible()
+        others = [axis for axis in range(len(self.domain)) if axis not in found.known]
+        return self._derived(others, partial(_selected, found))
 
-    def probability(self, states: Mapping[str, Hashable]) -> float:
+    def probability(self, states: Mapping[str, Any]) -> float:
         """Return the probability that some variables have the given states.
 
         Parameters
         ----------
-        states : mapping of str to label
+        states : mapping of str to label, set or slice
             The variables left out are summed out.
 
         Returns
         -------
         float
         """
-        return float(self._select(states)[0].sum())
+        return float(_selected(self.domain.condition(states), self.probabilities).sum())
 
     def entropy(self, names: Names | None = None, *, unit: Unit = "nats") -> float:
         """Return the joint entropy of some variables.
@@ -283,17 +303,29 @@ class Distribution:
         table = np.array2string(self.probabilities, precision=4, separator=", ")
         return f"Distribution({states},\n{table})"
 
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), (self.domain.variables, self.probabilities)
+    def __reduce__(self) -> tuple[Any, tuple[Any, ...]]:
+        return self._of_weights, (self.domain, self.probabilities, self._estimate)
 
-    def _select(
-        self, states: Mapping[str, Hashable]
-    ) -> tuple[NDArray[np.float64], list[Variable]]:
-        """Return the cells that agree with some states, and their variables."""
-        fixed = self.domain.states_of(states)
-        axes = range(len(self.domain))
-        cells = self.probabilities[tuple(fixed.get(a, slice(None)) for a in axes)]
-        return cells, [self.domain[axis] for axis in axes if axis not in fixed]
+    def _derived(
+        self, axes: Iterable[int], linear: Callable[[Any], Any]
+    ) -> Distribution:
+        """Return a linear function of the table, normalised, with its error."""
+        table, estimate = linear(self.probabilities), self._estimate
+        if estimate is not None:
+            total = table.sum()
+            runs = [
+                run - table * run.sum() / total
+                for run in map(linear, estimate.deviations)
+            ]
+            estimate = Estimate(np.array(runs) / total, estimate.resolution / total)
+        return self._of_weights([self.domain[axis] for axis in axes], table, estimate)
+
+
+def _selected(given: Condition, table: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the part of a table that agrees with what is given."""
+    for axis, shares in given.allowed.items():
+        table = table * shares.reshape(-1, *[1] * (table.ndim - axis - 1))
+    return table[tuple(given.known.get(a, slice(None)) for a in range(table.ndim))]
 
 
 def shared_names(first: Distribution, second: Distribution) -> list[str]:

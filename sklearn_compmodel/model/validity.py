@@ -22,7 +22,10 @@ def check_defined(tables: Sequence[Table], domain: Domain, queries: Queries) -> 
         shared = [v for axis, v in enumerate(variables) if axis not in new]
         if not (forbidden := table.sum(axis=new) == 0).any():
             continue
-        if (clashes := forbidden & (queries.log_joint(shared, {}) > -np.inf)).any():
+        if (
+            clashes := forbidden
+            & (queries.log_joint(shared, domain.condition({})) > -np.inf)
+        ).any():
             states = first_marked((domain[v] for v in shared), clashes)
             raise ValueError(
                 f"The composition is undefined: distribution {position} gives "

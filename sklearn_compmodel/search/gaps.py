@@ -1,48 +1,47 @@
-"""Learn from rows with gaps, by expectation and maximisation.
+"""Learn from rows with gaps, by drawing the gaps and learning in turn.
 
-The search for a cover needs whole rows, so it sees gaps filled by draws from the
-model so far. The cover's tables are then fitted to expected counts, in which nothing
-is drawn. Draws are seeded by a row's content and counts are whole numbers, so neither
-depends on how the rows are arranged.
+Each round learns from rows that the last round's model has completed. Draws are seeded
+by a row's content and weights are whole numbers, so nothing depends on how the rows
+are arranged.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from math import inf, sqrt
+from math import ceil, inf, log
 
 import numpy as np
+from scipy.special import chdtri
 
 from .. import coding
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
 from ..inference.arrays import Codes, starts_of
-from ..inference.filling import count_in_expectation, draw_completions
-from ..inference.rows import RowInference, rows_with_gaps
+from ..inference.elimination import rows_with_gaps
+from ..inference.rows import RowInference
 from ..model import CompositionalModel
-from ..rows import Block, Cells, Counts, Rows, Variables, distinct_records
+from ..rows import Block, Cells, Counts, Rows, Variables, count_states, distinct_records
 from ..tables import Marginal
 from .budget import Step
-from .learning import Learned, learn, refit
+from .learning import Learned, learn
 from .settings import Settings
 
-# Far below the limit for predictions, because a fit reads every row many times.
-MAX_FITTED_ROW_COST = 2**14
+# Far below those of predictions: a fit reads each row many times, for one draw.
+_ROW_COST = 2**14
+_WORK = 1 / 8
 
-# Each search undoes part of the blur that the first, independent draws leave.
-_SEARCHES_PER_GAP_SHARE = 8
-_MAX_STEPS = 30
-# Steps end once no probability moves by this over the root of the row count, which
-# is a fifth of the largest standard error.
-_TOLERANCE = 0.1
+# The first draws are independent, which weakens each link. Rounds go on until about
+# this share of it is still lost, or for as long as a fit may take.
+_BLUR = 0.02
+_MAX_ROUNDS = 30
+_USUAL_ROUNDS = 8
+_FALSE_DRIFT = 0.001
 
-_SHARES_OF_A_ROW = 2**16
-_MAX_COUNT = 2**62
+# A short table is completed several times over, so that luck leaves less of a mark.
+_DRAWS_PER_ROW = 16
+_DRAWN_CELLS = 2**19
 # Completed rows are counted in floating point, which is exact up to here.
 _MAX_WEIGHT = 2**53
-
 _N_HASH_SLOTS = 2**18
-_MAX_DRAWS = 2**17
-_FEW_REPEATS = 4
 
 
 def learn_with_gaps(
@@ -54,64 +53,41 @@ def learn_with_gaps(
     """
     n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
     data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
-    draws = _draws_per_slot(rows)
-    model = _working_model(rows, settings, draws, data_bits)
-    learned = learn(_completed(rows, model, draws, 0), settings, on_step, data_bits)
-    counts = expected_counts(rows, model, learned.counts.scopes)
-    return refit(learned, counts, data_bits, settings)
+    states = [tuple(range(size)) for size in rows.sizes]
+    domain = Domain(tuple(map(Variable, settings.names, states)))
+    known, (draws, per_row) = rows.total(_count_known), _draws_per_slot(rows)
+    model = CompositionalModel.from_marginals(
+        [Marginal((v,), -(-n // rows.unit)) for v, n in enumerate(known) if n.any()],
+        domain,
+    )
+    # The models that only fill gaps have no budget or target.
+    free = replace(
+        settings, target=None, base=None, max_bits_ratio=inf, criterion="predictive"
+    )
+    completed, n_rounds = (
+        _completed(rows, model, draws, 0),
+        _n_rounds(known, rows.weight),
+    )
+    counts = count_states(completed)
+    for done in range(1, _MAX_ROUNDS + 1):
+        learned = learn(completed, free, None, data_bits)
+        model = CompositionalModel.from_marginals(learned.marginals, domain)
+        completed = _completed(rows, model, draws, done)
+        earlier, counts = counts, count_states(completed)
+        # Gaps that crowd into one group of rows take longer. Their drift shows, and
+        # goes on for a while after it has sunk below the noise of the draws.
+        if _drifts(earlier, counts, completed.unit / per_row):
+            n_rounds = max(n_rounds, 2 * done)
+        if done >= n_rounds:
+            break
+    return learn(completed, settings, on_step, data_bits)
 
 
 def expected_counts(
     rows: Rows, model: CompositionalModel, scopes: Sequence[Variables]
 ) -> Counts:
-    """Return tables of the rows' expected counts."""
-    inference = model.row_inference(MAX_FITTED_ROW_COST)
-    n_shares = min(_SHARES_OF_A_ROW, _MAX_COUNT >> rows.weight.bit_length())
-    tables = rows.total(_count, inference, scopes, n_shares)
-    return Counts(scopes, tables, rows.unit * n_shares)
-
-
-def _count(
-    block: Block, inference: RowInference, scopes: Sequence[Variables], n_shares: int
-) -> list[Cells]:
-    return count_in_expectation(inference, block.codes, block.weights, scopes, n_shares)
-
-
-def _working_model(
-    rows: Rows, settings: Settings, draws: Cells, data_bits: int
-) -> CompositionalModel:
-    """Return a model whose only job is to fill gaps. It has no budget or target."""
-    settings = replace(
-        settings, target=None, base=None, max_bits_ratio=inf, criterion="predictive"
-    )
-    states = [tuple(range(size)) for size in rows.sizes]
-    domain = Domain(tuple(map(Variable, settings.names, states)))
-    known = rows.total(_count_known)
-    marginals = [
-        Marginal((variable,), -(-counts // rows.unit))
-        for variable, counts in enumerate(known)
-        if counts.any()
-    ]
-    model = CompositionalModel.from_marginals(marginals, domain)
-    n_searches = 1
-    if settings.cover is None:
-        gap_share = 1 - np.mean([counts.sum() for counts in known]) / rows.weight
-        n_searches += int(_SEARCHES_PER_GAP_SHARE * gap_share)
-    tolerance = _TOLERANCE / sqrt(rows.weight / rows.unit)
-
-    for search in range(n_searches, 0, -1):
-        learned = learn(
-            _completed(rows, model, draws, search), settings, None, data_bits
-        )
-        model = CompositionalModel.from_marginals(learned.marginals, domain)
-        for _ in range(_MAX_STEPS if search == 1 else 1):
-            earlier = learned.counts
-            counts = expected_counts(rows, model, earlier.scopes)
-            learned = refit(learned, counts, data_bits, settings)
-            model = CompositionalModel.from_marginals(learned.marginals, domain)
-            if _largest_move(earlier, counts) < tolerance:
-                break
-    return model
+    """Return tables of the rows, with their gaps drawn from a model."""
+    return Counts.of(_completed(rows, model, _draws_per_slot(rows)[0], 0), scopes)
 
 
 def _count_known(block: Block) -> list[Cells]:
@@ -121,22 +97,34 @@ def _count_known(block: Block) -> list[Cells]:
     return [table[:-1] for table in tables]
 
 
-def _largest_move(earlier: Counts, later: Counts) -> float:
-    pairs = zip(earlier.tables, later.tables, strict=True)
-    return max(np.abs(a / a.sum() - b / b.sum()).max() for a, b in pairs)
+def _n_rounds(known: Sequence[Cells], weight: int) -> int:
+    """Each round restores a link in proportion to the rows that show both its ends."""
+    shares = sorted(counts.sum() / weight for counts in known if counts.any())
+    lost = float(np.clip(1 - np.prod(shares[:2]), _BLUR, 1 - _BLUR))
+    return min(ceil(log(_BLUR) / log(lost)), _USUAL_ROUNDS)
 
 
-def _draws_per_slot(rows: Rows) -> Cells:
+def _drifts(earlier: Sequence[Cells], later: Sequence[Cells], draw: float) -> bool:
+    """Say whether any column has moved by more than draws of some weight would."""
+    moves = [
+        ((a - b) ** 2.0 / (a + b + draw)).sum()
+        for a, b in zip(earlier, later, strict=True)
+    ]
+    limits = chdtri(list(map(len, later)), _FALSE_DRIFT / len(later))
+    return bool((moves > limits * draw).any())
+
+
+def _draws_per_slot(rows: Rows) -> tuple[Cells, float]:
     """Say, by the hash of a record with gaps, into how many draws it is split.
 
     One draw for a record that occurs a hundred times would look like a dependence
     among its gaps. Each number is a power of two, so that weights divide evenly.
+    The number of draws for each row is returned too.
     """
     repeats = rows.total(_weigh_slots) / rows.unit
-    repeats *= _MAX_DRAWS / max(_MAX_DRAWS, repeats.sum())
-    repeats = np.minimum(repeats, _MAX_WEIGHT // rows.weight)
-    repeats[repeats < _FEW_REPEATS] = 1
-    return 2 ** np.log2(repeats).astype(np.int64)
+    per_row = min(_DRAWS_PER_ROW, _DRAWN_CELLS / len(rows.sizes) / repeats.sum())
+    repeats = np.minimum(repeats * per_row, _MAX_WEIGHT // rows.weight).clip(1)
+    return 2 ** np.log2(repeats).astype(np.int64), per_row
 
 
 def _weigh_slots(block: Block) -> Cells:
@@ -148,8 +136,8 @@ def _weigh_slots(block: Block) -> Cells:
 
 
 def _completed(rows: Rows, model: CompositionalModel, draws: Cells, seed: int) -> Rows:
-    inference, scale = model.row_inference(MAX_FITTED_ROW_COST), int(draws.max())
-    return rows.transform(_complete, inference, draws, seed, scale=scale)
+    inference = RowInference(model.network, _ROW_COST, _WORK)
+    return rows.transform(_complete, inference, draws, seed, scale=int(draws.max()))
 
 
 def _complete(
@@ -163,5 +151,5 @@ def _complete(
     record = np.repeat(np.arange(len(keys)), n_draws)
     draw = np.arange(len(record)) - starts_of(n_draws)[record]
     keys = scramble(scramble(keys, seed)[record], draw)
-    filled = draw_completions(inference, codes.take(record, axis=1).T, keys)
+    filled = inference.completed(codes.take(record, axis=1).T, keys)
     return filled, (weights * (draws.max() // n_draws))[record]

@@ -73,7 +73,9 @@ def listed_joint(model):
     joint = np.ones(domain.sizes)
     for child, table in enumerate(network.log_tables):
         at = [network.step_of[v][records[:, v]] for v in network.table_parents[child]]
-        logs = table[(*at, records[:, child])]
+        logs = table[(*at, network.step_of[child][records[:, child]])]
+        if child in network.log_shares:
+            logs = logs + network.log_shares[child][records[:, child]]
         if terms := network.terms.get(child):
             for (row, column), number in np.ndenumerate(terms.coefficients):
                 parts = [

@@ -7,9 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 from sklearn_compmodel.exceptions import QueryTooCostlyError
-from sklearn_compmodel.inference import queries
 from sklearn_compmodel.inference.planning import plan_query
-from sklearn_compmodel.model import CompositionalModel, Distribution
+from sklearn_compmodel.model import CompositionalModel, Distribution, composition
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
     COVERS,
@@ -65,7 +64,9 @@ def test_answers_match_the_listed_joint(name, base):
     ],
 )
 def test_samples_follow_the_conditional_joint(given, limit, monkeypatch):
-    monkeypatch.setattr(queries, "MAX_CHAIN_CELLS", limit)  # 0 forces rejection
+    monkeypatch.setattr(
+        composition, "_MAX_CHAIN_CELLS", limit
+    )  # 0 forces weighted draws
     model, n = random_model(COVERS["general"]), 50000
     codes = model.sample_codes(n, np.random.default_rng(0), given)
     row = [v.state_of(given[v.name]) if v.name in given else -1 for v in model.domain]
@@ -110,7 +111,7 @@ def test_evidence_of_vanishing_probability_does_not_underflow():
     marginals = [Marginal((n, v), table) for v in range(n)]
     model = CompositionalModel.from_marginals(marginals, make_domain([2] * (n + 1)))
     given = as_given(np.arange(n - 1) % 2)
-    expected = model.conditionals[-1].probabilities[0]
+    expected = np.exp(model.network.log_tables[n - 1][0])
     assert_allclose(model.query(n, given).probabilities, expected)
     assert model.most_probable(given) == {f"v{n - 1}": "s0", f"v{n}": "s0"}
     drawn = model.sample_codes(400, np.random.default_rng(0), given)
@@ -123,8 +124,8 @@ def test_a_costly_query_is_refused_before_anything_is_allocated():
     model.query(model.cover[0])
     tracemalloc.start()
     for call in (
-        lambda: model.query(range(40)),
-        lambda: model.query(model.cover[0], last),
+        lambda: model.query(range(40), exact=True),
+        lambda: model.query(model.cover[0], last, exact=True),
         model.most_probable,
     ):
         with pytest.raises(QueryTooCostlyError, match=r"[\d,]{10} cells.*decomposable"):
@@ -134,30 +135,35 @@ def test_a_costly_query_is_refused_before_anything_is_allocated():
     assert peak < 2**22
 
 
-def test_samples_answer_a_query_that_is_refused():
+def test_costly_evidence_is_sampled_and_estimated():
     model, rng = (
         random_model(random_cover(150, 5), (2,) * 150),
         np.random.default_rng(0),
     )
     given = {variables[-1]: "s0" for variables in model.cover[-6:]}
-    with pytest.raises(QueryTooCostlyError, match=r"sample\(100_000, given=given\)"):
-        model.query("v0", given)
-    free = model.sample_codes(400_000, rng)
+    found = model.query("v0", given)
+    assert 0 < found.standard_error.max() < 0.005
+    free = model.sample_codes(200_000, rng)
     matching = free[~free[:, model.domain.positions(given)].any(axis=1)]
-    drawn = model.sample_codes(20_000, rng, given)
+    drawn = model.sample_codes(5000, rng, given)
     assert_allclose(drawn.mean(axis=0), matching.mean(axis=0), atol=0.04)
+    assert found.probabilities[1] == pytest.approx(drawn[:, 0].mean(), abs=0.02)
 
 
-def test_improbable_evidence_is_refused_with_the_cost_of_rejection(monkeypatch):
-    monkeypatch.setattr(queries, "MAX_CHAIN_CELLS", 0)
-    states, tied = [0, 1], [[0.5 - 5e-13, 5e-13], [5e-13, 0.5 - 5e-13]]
-    model = CompositionalModel(
-        [Distribution({"a": states, name: states}, tied) for name in "bc"]
-    )
-    rng = np.random.default_rng(0)
-    with pytest.raises(QueryTooCostlyError, match=r"10 rows .* 10\*\*13.0 draws"):
-        model.sample_codes(10, rng, {"b": 0, "c": 1})
-    assert model.sample_codes(10, rng, {"c": 1}).all()
+def test_evidence_that_no_draw_reaches_is_refused(monkeypatch):
+    monkeypatch.setattr(composition, "_MAX_CHAIN_CELLS", 0)
+    monkeypatch.setattr(composition, "MAX_QUERY_CELLS", 0)
+    # Only if all the switches are on can the lamp be lit; one at a time says nothing.
+    names, lamp = [f"switch{i}" for i in range(4)], np.zeros((2,) * 5)
+    lamp[..., 0], lamp[1, 1, 1, 1] = 1 / 16, (0, 1 / 16)
+    switches = [Distribution({name: [0, 1]}, [0.999, 0.001]) for name in names]
+    wiring = Distribution({name: [0, 1] for name in [*names, "lamp"]}, lamp)
+    model, rng = CompositionalModel([*switches, wiring]), np.random.default_rng(0)
+    with pytest.raises(QueryTooCostlyError, match="too improbable"):
+        model.sample_codes(10, rng, {"lamp": 1})
+    with pytest.raises(QueryTooCostlyError, match="too improbable"):
+        model.query("switch0", {"lamp": 1})
+    assert not model.sample_codes(10, rng, {"lamp": 0})[:, -1].any()
 
 
 def test_a_decomposable_cover_is_planned_without_larger_tables():

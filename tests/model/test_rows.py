@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_compmodel.domain import GAP, UNSEEN
-from sklearn_compmodel.inference import rows, stack
+from sklearn_compmodel.inference import elimination, stack
+from sklearn_compmodel.inference.rows import RowInference
 from sklearn_compmodel.model import CompositionalModel
 from sklearn_compmodel.tables import Marginal
 from tests.model.oracle import (
@@ -94,60 +95,17 @@ def test_cell_numbers_do_not_overflow_at_the_edge_of_a_dtype(sizes):
     assert_array_equal(drawn.max(axis=0), codes[0])
 
 
-def test_costly_rows_compose_the_tables_without_their_gaps(model):
-    inference = model.row_inference(0)
-    codes = random_rows(SIZES, 40, share=0.4)
-    codes[:, 6] = 0
-    gaps = codes.T < 0
-    terms = inference.fallback.log_terms(codes, gaps, len(model.cover) + 1)
-    for row, found in zip(codes, terms.sum(axis=1), strict=True):
-        joint = listed_joint(model, without=np.flatnonzero(row < 0))
-        assert np.exp(found) == pytest.approx(given_row(joint, row).sum())
-    for at, variables, logs in inference.fallback.log_marginals(codes, gaps):
-        for row, variable, found in zip(codes[at], variables, logs.T, strict=True):
-            joint = listed_joint(model, set(np.flatnonzero(row < 0)) - {variable})
-            assert_allclose(np.exp(found), posterior_of(joint, row, variable))
-
-
-def test_each_row_is_exact_or_falls_back_by_its_own_cost():
-    model = random_model(COVERS["general"])
-    inference, joint = model.row_inference(150), listed_joint(model)
-    codes = random_rows(SIZES, 100)
-    codes[:, 7] = 0
-    ways = set()
-    for row, logs, posterior in zip(
-        codes,
-        inference.log_probability(codes),
-        inference.log_posterior(codes, 7),
-        strict=True,
-    ):
-        reduced = listed_joint(model, without=np.flatnonzero(row < 0))
-        is_exact = np.isclose(np.exp(logs), given_row(joint, row).sum(), atol=0)
-        assert is_exact or np.exp(logs) == pytest.approx(given_row(reduced, row).sum())
-        assert any(
-            np.allclose(np.exp(posterior), posterior_of(table, row, 7))
-            for table in (joint, reduced)
-        )
-        ways.add(is_exact)
-    assert ways == {True, False}
-    assert_allclose(
-        inference.log_terms(codes).sum(axis=1),
-        inference.log_probability(codes),
-        atol=1e-12,
-    )
-
-
 def test_a_rows_result_does_not_depend_on_its_batch(monkeypatch):
     sizes = (2, 3, 4) * 10
-    inference = random_model(random_cover(30, 3), sizes).row_inference(3000)
+    inference = RowInference(random_model(random_cover(30, 3), sizes).network, 3000)
     codes = random_rows(sizes, 30)
     methods = inference.log_probability, lambda part: inference.log_posterior(part, 4)
     together = [method(codes) for method in methods]
     for method, expected in zip(methods, together, strict=True):
         alone = np.concatenate([method(row[None]) for row in codes])
         assert_allclose(alone, expected, atol=1e-12)
-    monkeypatch.setattr(rows, "_BLOCK_LINKS", 600)
-    monkeypatch.setattr(rows, "_SWEEP_CELLS", 1000)
+    monkeypatch.setattr(elimination, "_BLOCK_LINKS", 600)
+    monkeypatch.setattr(elimination, "_SWEEP_CELLS", 1000)
     monkeypatch.setattr(stack, "_CACHED_CELLS", 1)
     for method, expected in zip(methods, together, strict=True):
         assert_allclose(method(codes[::-1])[::-1], expected, atol=1e-12)
@@ -185,7 +143,7 @@ def test_thousands_of_informative_columns_do_not_underflow():
     codes = np.full((3, n + 1), GAP, np.int8)
     codes[0, :n] = np.arange(n) % 2
     codes[1, : n - 100] = 0
-    agree, differ = np.log(model.conditionals[-1].probabilities[0])
+    agree, differ = model.network.log_tables[n - 1][0]
     logs = model.log_posterior(codes, n)
     assert_allclose(logs[[0, 2]], np.log(0.5))
     assert logs[1, 1] == pytest.approx((n - 100) * (differ - agree))

@@ -30,7 +30,7 @@ def fit(codes, weights=None, unit=1, on_step=None, **settings):
 
 
 def links(model):
-    pairs = ((v, c.variables[-1]) for c in model.conditionals for v in c.variables[:-1])
+    pairs = ((v, c) for c, parents in enumerate(model.network.parents) for v in parents)
     return {tuple(sorted(pair)) for pair in pairs}
 
 

@@ -1,0 +1,116 @@
+"""The entries of a cover, and each one's share of what the model says of a row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..domain import GAP
+from ..factors import Network
+from ..inference.arrays import Codes, Floats
+from ..inference.elimination import with_state
+from ..inference.rows import RowInference
+
+
+class Entry(NamedTuple):
+    """A table or a term.
+
+    Attributes
+    ----------
+    variables : tuple of int
+        Positions in the domain. A term's child comes last.
+    base : int or None
+        None for a distribution that was not fitted.
+    is_term : bool
+    """
+
+    variables: tuple[int, ...]
+    base: int | None
+    is_term: bool
+
+
+class Cover:
+    """Each table, followed by the terms of the variables that it brings in.
+
+    `sources` gives the table that brings each variable in: one past the last if none.
+    """
+
+    def __init__(
+        self, network: Network, tables: Sequence[Entry], sources: dict[int, int]
+    ) -> None:
+        self._network = network
+        self.entries: list[Entry] = []
+        self._table_of = np.full(len(network.order), -1)
+        self._terms_of: dict[int, tuple[slice, list[int]]] = {}
+        waiting = network.order[::-1]
+        for source in range(len(tables) + 1):
+            place = len(self.entries) if source < len(tables) else -1
+            self.entries += tables[source : source + 1]
+            while waiting and sources[waiting[-1]] == source:
+                self._table_of[child := waiting.pop()] = place
+                if terms := network.terms.get(child):
+                    # A term over its child alone counts as part of the table.
+                    scopes, start = network.scopes(child)[0], len(self.entries)
+                    kept = [at for at, scope in enumerate(scopes) if scope]
+                    self.entries += [
+                        Entry((*scopes[at], child), terms.base, True) for at in kept
+                    ]
+                    self._terms_of[child] = slice(start, len(self.entries)), kept
+
+    def log_terms(self, inference: RowInference, codes: Codes) -> Floats:
+        """Return each entry's share of the rows' log-probabilities, entries first."""
+        shares = self._blank(codes)
+        np.add.at(shares, self._table_of, inference.log_cells(codes))
+        for rows, states, weights in self._completions(inference, codes):
+            for child in self._terms_of:
+                known = weights * (codes[rows, child, None] >= 0)
+                self._move(shares, rows, child, self._mean(child, states, known))
+        return shares
+
+    def log_odds_terms(
+        self, inference: RowInference, codes: Codes, target: int, rivals: Codes
+    ) -> Floats:
+        """Return each entry's share of the log-odds of two states, entries first."""
+        n_variables = len(self._table_of)
+        if inference.completions.is_parent[target]:
+            sides = (with_state(codes, n_variables, target, s) for s in rivals.T)
+            shares = np.subtract(*(self.log_terms(inference, side) for side in sides))
+        else:
+            shares, asked = (
+                self._blank(codes),
+                with_state(codes, n_variables, target, GAP),
+            )
+            found = (
+                self._completions(inference, asked) if target in self._terms_of else ()
+            )
+            for rows, states, weights in found:
+                for sign, side in zip((1, -1), rivals[rows].T, strict=True):
+                    states[target] = side[:, None]
+                    self._move(
+                        shares, rows, target, sign * self._mean(target, states, weights)
+                    )
+        logs = np.take_along_axis(inference.log_posterior(codes, target), rivals, 1)
+        shares[self._table_of[target]] += logs[:, 0] - logs[:, 1] - shares.sum(axis=0)
+        return shares
+
+    def _blank(self, codes: Codes) -> Floats:
+        return np.zeros((len(self.entries) + (self._table_of.min() < 0), len(codes)))
+
+    def _completions(
+        self, inference: RowInference, codes: Codes
+    ) -> Iterator[tuple[Codes, Codes, Floats]]:
+        chosen = np.full(len(codes), bool(self._terms_of))
+        for rows, particles, _ in inference.completions(codes, chosen):
+            yield rows, particles.states, particles.shares
+
+    def _mean(self, child: int, states: Codes, weights: Floats) -> Floats:
+        found = self._network.term_shares(child, states.reshape(len(states), -1))
+        found = found[self._terms_of[child][1]].reshape(-1, *weights.shape)
+        return np.einsum("trp,rp->tr", found, weights)
+
+    def _move(self, shares: Floats, rows: Codes, child: int, amounts: Floats) -> None:
+        """Move amounts from a child's table to its terms."""
+        shares[self._terms_of[child][0], rows] += amounts
+        shares[self._table_of[child], rows] -= amounts.sum(axis=0)
