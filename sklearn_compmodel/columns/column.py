@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
@@ -16,6 +17,7 @@ from ..domain import GAP, UNSEEN, Variable
 from ..exceptions import warn
 from .frames.cells import Cells, look_up, read_objects
 from .frames.labels import (
+    EXACT_FLOATS,
     MISSING,
     OTHER,
     Special,
@@ -280,7 +282,8 @@ class Column(Variable):
         gap = GAP if self.missing_state is None else self.missing_state
         if cells.ids is None and self.bins:
             codes = self._locate(self.bins, cells.values)
-            codes[np.isnan(cells.values)] = gap
+            if cells.values.dtype.kind not in "iu":
+                codes[np.isnan(cells.values)] = gap
             return codes
         values, ids = cells.factorised()
         codes = self.encode_distinct(values).astype(code_dtype(len(self.states)))
@@ -289,6 +292,33 @@ class Column(Variable):
         if gap == GAP and (codes == np.arange(len(codes))).all():
             return ids.astype(codes.dtype)
         return look_up(codes, ids, gap)
+
+    def encode_few(self, cells: list[Any]) -> list[int] | None:
+        """Return the codes of a few cells if each is a label, a gap or a binned number.
+
+        It spares `encode` its arrays, which cost more than the model does on one row.
+        """
+        codes, edges = [], self._number_edges
+        for cell in cells:
+            if cell is None or (type(cell) is float and cell != cell):
+                codes.append(GAP if self.missing_state is None else self.missing_state)
+            elif edges and type(cell) in (int, float) and abs(cell) < EXACT_FLOATS:
+                codes.append(bisect(edges, cell))
+            elif (
+                type(cell) in (str, int, float, bool)
+                and cell in self._positions
+                and not self.bins
+            ):
+                codes.append(self._positions[cell])
+            else:
+                return None
+        return codes
+
+    @cached_property
+    def _number_edges(self) -> list[float]:
+        if not self.bins or self.bins.scale in TIME_KINDS:
+            return []
+        return self.bins.edges.tolist()
 
     def _move_to_nearest(self, values: np.ndarray, codes: Any, n_rows: int) -> None:
         if not (self.scale and self.has_nearest):

@@ -11,6 +11,10 @@ from .column import Column, code_dtype, naming
 from .frames.table import InputTable
 from .settings import MAX_CELLS
 
+# Up to here, Python takes less time over the cells than NumPy over its calls.
+_FEW_ROWS = 24  # of a column
+_FEW_CELLS = 48  # of an array of small integers
+
 
 def encode(
     table: InputTable, domain: Domain, rows: np.ndarray | slice = slice(None)
@@ -25,7 +29,9 @@ def encode(
     n_rows = len(range(table.n_rows)[rows] if isinstance(rows, slice) else rows)
     codes = np.empty((n_rows, table.n_columns), code_dtype(max(domain.sizes)), "F")
     is_done = np.zeros(table.n_columns, bool)
-    if any(column.integer_run[1] for column in columns[: table.n_columns]):
+    if codes.size > _FEW_CELLS and any(
+        column.integer_run[1] for column in columns[: table.n_columns]
+    ):
         for start, small, is_small in table.small_integers():
             part = slice(start, start + len(is_small))
             firsts, counts = np.array([c.integer_run for c in columns[part]]).T
@@ -35,6 +41,10 @@ def encode(
             is_done[part] = is_small & (
                 shifted.max(axis=0, initial=0) < counts.clip(max=128)
             )
+    if table.n_rows <= _FEW_ROWS and n_rows == table.n_rows and not is_done.all():
+        for j, cells in enumerate(table.lists()):
+            if (found := columns[j].encode_few(cells)) is not None:
+                codes[:, j], is_done[j] = found, True
     for j in np.flatnonzero(~is_done).tolist():
         with naming(columns[j].name):
             codes[:, j] = columns[j].encode(table.cells(j).take(rows))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from .frames.layout import Layout
 from .frames.table import InputTable
 from .settings import ColumnSettings
 from .spellings import merge_spellings
+from .states.cutting import FEW_VALUES
 from .states.deciding import decide, keeps_values
 from .states.tally import Tally, merge_tallies, tally_cells, thin
 from .target import decide_target, encode_target, read_target, target_name, with_classes
@@ -149,16 +151,10 @@ def decide_domain(
     categorical = settings.categorical_mask(names)
     # Wide tables repeat a few short scales, whose states depend on the values alone.
     scales: dict[Any, Column] = {}
-    columns = []
+    columns, edged = [], settings.bins or ()
     for j, name in enumerate(names):
         tally = summary.tallies[j]
-        key = None
-        if (
-            _are_whole(tally.values)
-            and not (tally.has_gaps or tally.declared or name in (settings.bins or ()))
-            and keeps_values(len(tally.values), total, settings)
-        ):
-            key = tally.values.dtype, categorical[j], *tally.values.tolist()
+        key = _short_scale(tally, categorical[j]) if name not in edged else None
         if key in scales:
             columns.append(scales[key].renamed(name))
             continue
@@ -167,7 +163,7 @@ def decide_domain(
             column = decide(name, tally, settings, categorical[j], len(names) == 1)
         warn_if_misread(column, tally, categorical[j])
         columns.append(replace(column, usual=usual_shares(column, tally, total)))
-        if key:
+        if key and keeps_values(len(tally.values), total, settings):
             scales[key] = columns[-1]
     if summary.target and numeric_target:
         name = target_name(summary.target[0], summary.tallies[-1], names)
@@ -178,10 +174,14 @@ def decide_domain(
     return Domain(tuple(columns))
 
 
-def _are_whole(values: np.ndarray) -> bool:
-    if values.dtype != object:
-        return values.dtype.kind == "i"
-    return all(type(value) is bool for value in values)
+def _short_scale(tally: Tally, categorical: bool) -> tuple[Any, ...] | None:
+    """Return a key for a tally of a few whole numbers or flags, and of nothing else."""
+    if len(tally.values) > FEW_VALUES or tally.has_gaps or tally.declared:
+        return None
+    values = tally.values.tolist()
+    kind = tally.values.dtype.kind
+    is_whole = kind == "i" or (kind == "O" and set(map(type, values)) == {bool})
+    return (kind, categorical, *values) if is_whole else None
 
 
 def encode_rows(
@@ -200,8 +200,6 @@ def _tally_small_integers(
 ) -> Iterator[tuple[int, Tally]]:
     """Yield the tallies of an array's columns of small integers, counted together."""
     for start, small, is_small in table.small_integers():
-        if not is_small.any():
-            continue
         small = small[rows]
         n_values = int(small.max(axis=0, initial=0)[is_small].max()) + 1
         counts = _count_values(small, n_values, None)
@@ -211,9 +209,14 @@ def _tally_small_integers(
         counts = totals if weights.unit == 1 else counts
         are_flags = table.dtype(start).name.lower() in ("bool", "boolean")
         values = object_array((False, True)) if are_flags else np.arange(n_values)
-        for j in np.flatnonzero(is_small).tolist():
-            (used,) = counts[j].nonzero()
-            yield start + j, Tally(values[used], totals[j][used], counts[j][used])
+        # One flat array of the values that occur, of which each column has a slice.
+        is_used = (counts > 0) & is_small[:, None]
+        flat = values[is_used.nonzero()[1]], totals[is_used], counts[is_used]
+        ends = np.cumsum(is_used.sum(axis=1)).tolist()
+        for j, (first, end) in enumerate(pairwise([0, *ends])):
+            if end > first:
+                own = slice(first, end)
+                yield start + j, Tally(flat[0][own], flat[1][own], flat[2][own])
 
 
 def _count_values(

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sklearn_compmodel.columns import MISSING, OTHER
+from sklearn_compmodel.columns import MISSING, OTHER, encode, read_table
+from sklearn_compmodel.columns.states.locating import locate
 from sklearn_compmodel.domain import GAP, UNSEEN
-from tests.columns.helpers import column, recode
+from tests.columns.helpers import FRAMES, ROWS, arrow_table, column, fit, recode
 
 DAYS = pd.date_range("2020-01-01", periods=90)
 
@@ -84,3 +85,34 @@ def test_describe_says_what_became_of_the_column():
     )
     assert column(DAYS - DAYS[0], n_bins=2).states == ("[0d, 44d]", "[45d, 89d]")
     assert "identifier" in column([f"id{i}" for i in range(99)]).describe()
+
+
+@pytest.mark.parametrize(
+    "edges",
+    [
+        np.array([0.5]),
+        np.sort(np.random.default_rng(0).lognormal(0, 9, 60)),
+        np.array([-1e308, 0, 5e-324, 1e308]),
+        np.array([0, 5e-324]),
+        2**62 + np.arange(0, 90, 3),
+    ],
+)
+def test_many_points_are_located_as_by_a_binary_search(edges):
+    rng = np.random.default_rng(0)
+    if edges.dtype == float:
+        near = [np.nextafter(edges, way) for way in (-np.inf, np.inf)]
+        pool = np.r_[edges, *near, rng.normal(size=99), np.nan, -1.7e308, 1.7e308]
+    else:
+        pool = np.r_[edges, edges - 1, 0]
+    points = rng.choice(pool, 40_000)
+    assert (locate(edges, points) == edges.searchsorted(points, side="right")).all()
+
+
+@pytest.mark.parametrize("missing", ["state", "marginalize"])
+@pytest.mark.parametrize("kind", [*FRAMES, *ROWS])
+def test_a_few_rows_get_the_codes_that_they_have_among_many(kind, missing):
+    X = (FRAMES | ROWS)[kind](arrow_table(gaps=True))
+    fitted = fit(X, missing=missing)
+    for start in range(0, 200, 20):
+        rows = slice(start, start + 20)
+        assert (encode(read_table(X[rows]), fitted.domain) == fitted.codes[rows]).all()

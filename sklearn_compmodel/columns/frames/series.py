@@ -54,13 +54,7 @@ def read_polars(series: Any, physical: Callable[[], Any] | None = None) -> Cells
         levels = object_array(dtype.categories.to_list())
         return Cells(levels, _codes(physical()), declared=True, ordered=True)
     if dtype == polars.String and len(series) > _SHORT_SERIES:
-        # The first rows mostly hold every value, which saves a pass over the rest.
-        for part in (series.head(_SHORT_SERIES), series):
-            texts = part.unique().drop_nulls()
-            coded = series.cast(polars.Enum(texts), strict=False)
-            if coded.null_count() == series.null_count():
-                break
-        return Cells(object_array(texts.to_list()), _codes(coded.to_physical()))
+        return _read_polars_text(series)
     if dtype == polars.Categorical and len(series) > _SHORT_SERIES:
         # Its levels are shared between columns and ordered by arrival: plain text.
         return _read_polars_categorical(series, _codes(physical()))
@@ -114,6 +108,23 @@ def _arrow_values(array: Any) -> np.ndarray:
     if is_pandas_extension(array.type):
         return np.asarray(array.to_pandas())
     return array.to_numpy(zero_copy_only=False)
+
+
+def _read_polars_text(series: Any) -> Cells:
+    # The first rows mostly hold every value, which saves a pass over the rest.
+    enum = get_polars().Enum
+    texts = series.head(_SHORT_SERIES).unique().drop_nulls()
+    coded = series.cast(enum(texts), strict=False)
+    ids, labels = _codes(coded.to_physical()), texts.to_list()
+    if coded.null_count() > series.null_count():
+        (rows,) = (ids < 0).nonzero()
+        rest = series.gather(rows)
+        texts = rest.unique().drop_nulls()
+        later = _codes(rest.cast(enum(texts)).to_physical())
+        ids = ids.copy()
+        ids[rows] = np.where(later < 0, -1, later + len(labels))
+        labels += texts.to_list()
+    return Cells(object_array(labels), ids)
 
 
 def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:

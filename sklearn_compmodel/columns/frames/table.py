@@ -23,11 +23,12 @@ from .dtypes import (
     describe_pandas,
     describe_polars,
 )
-from .labels import EXACT_FLOATS
+from .labels import EXACT_FLOATS, plain_label
 from .layout import Layout
 from .series import read_arrow, read_pandas, read_polars
 
 _BLOCK_CELLS = 2**22
+_CACHED_CELLS = 2**16
 # Arrays of the integers below this are read many columns at a time.
 _N_SMALL_INTEGERS = 128
 
@@ -71,14 +72,12 @@ class InputTable(ABC):
     def small_integers(self) -> Iterator[SmallIntegers]:
         """Yield the table in groups of columns, if it is all one type of number."""
         for start, block in self.blocks():
-            if (numbers := block.numbers) is not None:
-                if numbers.itemsize > 1:
-                    with np.errstate(invalid="ignore"):
-                        narrow = numbers.astype(np.uint8)
-                    narrow[narrow != numbers] = _N_SMALL_INTEGERS
-                    numbers = narrow
-                small = numbers.astype(np.uint8, order="F")
-                yield start, small, small.max(axis=0, initial=0) < _N_SMALL_INTEGERS
+            if block.numbers is not None and (found := _as_bytes(block.numbers)):
+                yield start, *found
+
+    def lists(self) -> list[list[Any]]:
+        """Return the columns as lists of Python objects, if the table has such a form."""
+        return []
 
     def remembering(self) -> InputTable:
         """Return a view that does not read again what takes about a byte a cell."""
@@ -118,9 +117,7 @@ class _RememberingTable(InputTable):
 
     def small_integers(self) -> Iterator[SmallIntegers]:
         if self._small is None:
-            self._small = [
-                part for part in self._table.small_integers() if part[2].any()
-            ]
+            self._small = list(self._table.small_integers())
         return iter(self._small)
 
     def cells(self, j: int) -> Cells:
@@ -151,8 +148,14 @@ class _ArrayTable(InputTable):
         is_plain = type(self.data) is np.ndarray and self.data.dtype.kind in "biuf"
         return self.data if is_plain else None
 
+    def lists(self) -> list[list[Any]]:
+        # NumPy lists nanoseconds as plain numbers.
+        return [] if self.data.dtype.kind in "mM" else self.data.T.tolist()
+
     def cells(self, j: int) -> Cells:
-        return read_array(self.data[:, j])
+        # Several passes follow, and each would load the whole rows of a C array.
+        column = self.data[:, j]
+        return read_array(column if column.flags.contiguous else column.copy())
 
     def dtype(self, j: int) -> DType:
         if self.data.dtype == object:
@@ -174,6 +177,9 @@ class _SparseTable(InputTable):
     def blocks(self) -> Iterator[tuple[int, InputTable]]:
         for columns in _column_slices(self):
             yield columns.start, _ArrayTable(self._by_column[:, columns].toarray("F"))
+
+    def lists(self) -> list[list[Any]]:
+        return self.data.toarray().T.tolist()
 
     def cells(self, j: int) -> Cells:
         matrix = self._by_column
@@ -208,6 +214,16 @@ class _PandasTable(InputTable):
                 yield columns.start, _ArrayTable(self.data.iloc[:, columns].to_numpy())
         else:
             yield 0, self
+
+    def lists(self) -> list[list[Any]]:
+        categorical = libraries.get_pandas().CategoricalDtype
+        if categorical not in set(map(type, self._dtypes)):
+            return self.data.to_numpy(object).T.tolist()
+        # pandas would convert all the levels of each column.
+        return [
+            [plain_label(array[i]) for i in range(self.n_rows)]
+            for array in self._arrays
+        ]
 
     def cells(self, j: int) -> Cells:
         return read_pandas(self._arrays[j])
@@ -246,6 +262,9 @@ class _PolarsTable(InputTable):
                 yield columns.start, _ArrayTable(self.data[:, columns].to_numpy())
         else:
             yield 0, self
+
+    def lists(self) -> list[list[Any]]:
+        return list(map(list, zip(*self.data.rows(), strict=True)))
 
     def cells(self, j: int) -> Cells:
         return read_polars(self.data.to_series(j), lambda: self._physical[j])
@@ -358,6 +377,27 @@ def _check_shape(shape: tuple[int, ...], allow_empty: bool) -> None:
             f"X has {shape[1]:,} columns, past the limit of {MAX_COLUMNS:,}. Select "
             "columns first, as with SelectKBest or a vectoriser's max_features."
         )
+
+
+def _as_bytes(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Return an array as bytes and its columns of small integers, if it has any."""
+    small = np.empty(numbers.shape, np.uint8, "F")
+    is_small = np.ones(numbers.shape[1], bool)
+    # Turning rows into columns is quick only within the processor's cache.
+    step = max(64, _CACHED_CELLS // numbers.shape[1])
+    step = step if numbers.strides[0] > numbers.itemsize else max(1, len(numbers))
+    for start in range(0, len(numbers), step):
+        piece = narrow = numbers[start : start + step]
+        if numbers.itemsize > 1:
+            with np.errstate(invalid="ignore"):
+                narrow = piece.astype(np.uint8)
+            if (is_lost := narrow != piece).any():
+                is_small &= ~is_lost.any(axis=0)
+            if not is_small.any():
+                return None
+        small[start : start + step] = narrow
+    is_small &= small.max(axis=0, initial=0) < _N_SMALL_INTEGERS
+    return (small, is_small) if is_small.any() else None
 
 
 def _column_slices(table: InputTable) -> Iterator[slice]:

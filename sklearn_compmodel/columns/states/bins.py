@@ -22,6 +22,7 @@ from ..frames.labels import (
     plain_label,
 )
 from .grid import MICROSECONDS_A_DAY, Grid, find_grid
+from .locating import locate
 from .spread import Pieces, Spread
 
 SCALES = ("integer", "real", "date", "duration", "time")
@@ -141,7 +142,7 @@ class Bins:
 
     def locate(self, points: np.ndarray) -> np.ndarray:
         """Return the bin of each point."""
-        return self.edges.searchsorted(points, side="right")
+        return locate(self.edges, points)
 
     def values(self, points: np.ndarray) -> np.ndarray:
         """Turn points back into values of their scale."""

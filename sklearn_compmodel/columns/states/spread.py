@@ -8,6 +8,7 @@ import numpy as np
 
 from ..frames.labels import number_array
 from .grid import Grid
+from .locating import locate
 
 TAIL_POWER = 3
 """Beyond the values seen, the chance to lie farther still falls with this power."""
@@ -109,7 +110,7 @@ class Spread:
 
     def log_probabilities(self, points: np.ndarray) -> np.ndarray:
         """Return the log-probability of each point, given that it lies in its bin."""
-        piece = self._edges.searchsorted(points, "right")
+        piece = locate(self._edges, points)
         ticks = self._grid.snap(self._grid.ticks(points))
         low, cut, high = self._from[::2], self._to[::2], self._to[1::2]
         part = 4 * piece + (ticks >= low[piece]) + (ticks >= cut[piece])
