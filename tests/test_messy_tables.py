@@ -404,15 +404,6 @@ def test_population_weights_warn_but_frequencies_do_not():
             Estimator().fit(records, sample_weight=counts)
 
 
-def test_a_batch_outside_the_bins_warns():
-    rng = np.random.default_rng(0)
-    stream = Estimator().partial_fit(rng.normal(size=(200, 1)))
-    with warnings.catch_warnings(action="error"):
-        stream.partial_fit(rng.normal(size=(2000, 1)))
-    with pytest.warns(UserWarning, match="outside the bins of column 'x0'"):
-        stream.partial_fit(rng.normal(100, size=(2000, 1)))
-
-
 def test_warnings_point_at_the_users_line():
     X = pd.DataFrame({"price": [f"${i}" for i in range(200)]})
     with pytest.warns(UserWarning, match="is text|nothing to learn") as caught:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import polars as pl
 from pyagrum.skbn import createBNClassifier
+from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -16,9 +17,11 @@ from sklearn_compmodel import CompositionalModelEstimator
 
 from .. import data as sets
 from ..harness import Table, side_by_side, timed
+from ..peers.classifiers import classifiers
 from ..peers.learners import fit_pybnesian
 
 TARGETS = {"alarm": "INTUBATION", "insurance": "Accident"}
+REAL_SETS = ["credit-g", "adult", "mlc_churn", "hpc_data", "splice", "pendigits"]
 N_TRAINING_ROWS = 5000
 N_PYAGRUM_ROWS = 10_000
 INPUTS: dict[str, Callable[[pd.DataFrame], Any]] = {
@@ -95,7 +98,7 @@ def _classes(samples: dict[str, sets.Split], n_rows: int) -> list[Table]:
             )
             single_rows.append((name, kind, ours, boosting, boosting / ours))
     many.at_least(
-        "Least speed-up over boosting", min(many.column("boosting / ours")), 3
+        "Least speed-up over boosting", min(many.column("boosting / ours")), 10
     )
     many.at_least(
         "Least speed-up over pyAgrum", min(many.column("pyAgrum / ours")), 100
@@ -104,6 +107,31 @@ def _classes(samples: dict[str, sets.Split], n_rows: int) -> list[Table]:
         one.add(*row)
     one.at_least("Least speed-up over boosting", min(one.column("boosting / ours")), 1)
     return [many, one]
+
+
+def _tables(data: Path, names: list[str], n_rows: int) -> Table:
+    table = Table(
+        f"Milliseconds for `predict_proba` on {n_rows:,} rows of real tables",
+        f"Both are fitted on up to {N_TRAINING_ROWS:,} rows of a pandas frame, and "
+        "predict rows drawn from all of it with replacement.",
+        ["set", "ours", "boosting", "boosting / ours"],
+    )
+    for name in names:
+        X, y = sets.supervised(data, name)
+        seen = X.sample(min(len(X), N_TRAINING_ROWS), random_state=0)
+        rows = X.sample(n_rows, replace=True, random_state=1)
+        entrants = CompositionalModelEstimator(), classifiers(X)["boosting"]
+        ours, boosting = _milliseconds(
+            *(
+                partial(e.fit(seen, y[seen.index]).predict_proba, rows)
+                for e in entrants
+            ),
+            rounds=7,
+        )
+        table.add(name, ours, boosting, boosting / ours)
+    speed_up = gmean(table.column("boosting / ours"))
+    table.at_least("Speed-up over boosting, geometric mean", speed_up, 10)
+    return table
 
 
 def _densities(samples: dict[str, sets.Split], n_rows: int) -> Table:
@@ -133,4 +161,5 @@ def run(data: Path, quick: bool) -> list[Table]:
     for name in ["alarm"] if quick else TARGETS:
         source = sets.network(data, name)
         samples[name] = source.sample(N_TRAINING_ROWS), source.sample(n_rows, seed=1)
-    return [*_classes(samples, n_rows), _densities(samples, n_rows)]
+    real = _tables(data, REAL_SETS[:1] if quick else REAL_SETS, n_rows)
+    return [*_classes(samples, n_rows), real, _densities(samples, n_rows)]

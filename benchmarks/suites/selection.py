@@ -18,6 +18,8 @@ from ..harness import Table
 BASES = [5, 20, 50, 200, 1000]
 NETWORK_CLASSES = {"alarm": "BP", "insurance": "Accident"}
 CLASSIFICATION = ("car", "credit-g", "kr-vs-kp", "nursery", "splice")
+GRID = [16, 64, 256, 1024, "auto"]
+SEARCHED = ("attrition", "credit-g", "credit_data", "mlc_churn", "cmc", "car", "vote")
 
 
 def _splits(data: Path, quick: bool) -> Iterator[tuple[str, Any, Any, str]]:
@@ -77,7 +79,38 @@ def run(data: Path, quick: bool) -> list[Table]:
     for row in test_rows:
         on_test.add(*row)
     on_test.at_most("Largest excess, %", max(on_test.column("Excess, %")), 1)
-    return [on_folds, on_test]
+    return [on_folds, on_test, _against_default(data, quick)]
+
+
+def _against_default(data: Path, quick: bool) -> Table:
+    table = Table(
+        "A search over `base`, against no search",
+        f"`GridSearchCV` with its defaults over {GRID}, on 70% of a set. The cells are "
+        "log losses and bits of the model, on the other 30%.",
+        [
+            "Data",
+            "Picked",
+            "Searched",
+            "Default",
+            "Excess, %",
+            "Bits",
+            "Default's bits",
+        ],
+    )
+    for name in SEARCHED[-1:] if quick else SEARCHED:
+        X, new, y, truth = train_test_split(
+            *sets.supervised(data, name), test_size=0.3, random_state=0
+        )
+        default = CompositionalModelEstimator().fit(X, y)
+        with warnings.catch_warnings(action="ignore", category=BudgetWarning):
+            best = GridSearchCV(default, {"base": GRID}).fit(X, y).best_estimator_
+        losses = [-log_likelihood_scorer(fit, new, truth) for fit in (best, default)]
+        excess = 100 * (losses[0] / losses[1] - 1)
+        table.add(
+            name, best.base, *losses, excess, best.model_bits_, default.model_bits_
+        )
+    table.at_most("Mean excess, %", np.mean(table.column("Excess, %")), 2)
+    return table
 
 
 def _excess(losses: np.ndarray) -> np.ndarray:

@@ -20,7 +20,6 @@ from .settings import (
     MAX_STATES,
     ColumnSettings,
 )
-from .states.extending import extend_domain
 from .summaries import Fitted, encode_rows, fit_columns
 from .target import classes, decode_target, encode_target
 from .weights import Weights, read_weights
@@ -46,7 +45,6 @@ __all__ = [
     "encode",
     "encode_rows",
     "encode_target",
-    "extend_domain",
     "fill_gaps",
     "fit_columns",
     "is_dask",

@@ -25,7 +25,13 @@ from .spellings import merge_spellings
 from .states.cutting import FEW_VALUES
 from .states.deciding import decide, keeps_values
 from .states.tally import Tally, merge_tallies, tally_cells, thin
-from .target import decide_target, encode_target, read_target, target_name, with_classes
+from .target import (
+    decide_numeric_target,
+    decide_target,
+    encode_target,
+    read_target,
+    with_classes,
+)
 from .weights import Weights, WeightTotals, positive_rows
 
 # Up to here, a pass over the bytes for each value beats counting column by column.
@@ -166,9 +172,8 @@ def decide_domain(
         if key and keeps_values(len(tally.values), total, settings):
             scales[key] = columns[-1]
     if summary.target and numeric_target:
-        name = target_name(summary.target[0], summary.tallies[-1], names)
-        with naming(name):
-            columns.append(decide(name, summary.tallies[-1], settings, False, True))
+        tally = summary.tallies[-1]
+        columns.append(decide_numeric_target(summary.target[0], tally, names, settings))
     elif summary.target:
         columns.append(decide_target(*summary.target, summary.tallies[-1], names))
     return Domain(tuple(columns))

@@ -10,18 +10,23 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from ..domain import Domain
+from ..exceptions import warn
 from .column import Column, naming
 from .frames.cells import Cells, read_array
-from .frames.labels import labels_of, object_array, sort_labels
+from .frames.labels import is_number, labels_of, object_array, sort_labels
 from .frames.series import read_arrow, read_pandas, read_polars
 from .frames.table import as_array, read_table
-from .settings import MAX_STATES
+from .settings import MAX_STATES, ColumnSettings
+from .states.deciding import decide
 from .states.tally import Tally, merge_tallies, tally_cells
 from .weights import Weights
 
 # Listed text gives classes of fixed width, as in scikit-learn. Every prediction is
 # padded to that width, so longer labels stay objects.
 _LONGEST_PADDED = 100
+# Few tasks have more classes than this, and few measurements have fewer values.
+_MANY_CLASSES = 100
+_FOR_NUMBERS = "To predict a number, such as a price, use CompositionalRegressor."
 
 
 class Target(NamedTuple):
@@ -121,16 +126,45 @@ def decide_target(
     if (values.dtype == object or values.dtype.kind == "f") and (floats % 1).any():
         raise ValueError(
             "Unknown label type: continuous. y holds fractions, but must hold classes. "
-            "Bin it, or make it a column of X and fit without y."
+            f"{_FOR_NUMBERS}"
         )
     if len(values) > MAX_STATES:
         raise ValueError(
-            f"y has {len(values):,} classes, past the limit of {MAX_STATES:,}."
+            f"y has {len(values):,} classes, past the limit of {MAX_STATES:,}. "
+            f"{_FOR_NUMBERS}"
         )
     labels = sort_labels(labels_of(values))
+    if _look_measured(labels, tally.rows.sum()):
+        warn(f"y has {len(labels):,} numbers, each taken for a class. {_FOR_NUMBERS}")
     if dtype == "object" and set(map(type, labels)) in ({bool}, {int}):
         dtype = str(np.array(labels).dtype)
     return Column(name, tuple(labels), dtype=dtype)
+
+
+def _look_measured(labels: list[Any], n_rows: float) -> bool:
+    """Tell many sorted numbers from classes that are numbered in a row and filled."""
+    if len(labels) <= _MANY_CLASSES or not all(map(is_number, labels)):
+        return False
+    return labels[-1] - labels[0] >= 2 * len(labels) or n_rows < 2 * len(labels)
+
+
+def decide_numeric_target(
+    name: str | None, tally: Tally, features: tuple[str, ...], settings: ColumnSettings
+) -> Column:
+    """Make an ordered column from the tally of a y that holds numbers."""
+    name = target_name(name, tally, features)
+    tally = tally.take(np.flatnonzero(tally.rows))
+    if tally.values.dtype.kind not in "iuf":
+        labels = labels_of(tally.values)
+        if strange := [v for v in labels if not (is_number(v) or type(v) is bool)]:
+            raise ValueError(
+                f"y must hold numbers, but holds {strange[0]!r}. To predict classes, "
+                "use CompositionalModelEstimator."
+            )
+        tally = tally._replace(values=np.array(labels, np.float64))
+        tally = tally.take(tally.values.argsort())
+    with naming(name):
+        return decide(name, tally, settings, categorical=False, alone=True)
 
 
 def classes(domain: Domain) -> np.ndarray:

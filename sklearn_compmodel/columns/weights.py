@@ -41,6 +41,11 @@ class WeightTotals(NamedTuple):
     squares: Fraction
 
     @property
+    def n_rows(self) -> int:
+        """The number of rows, in which whole weights count as repeats."""
+        return self.n_positive if self.n_fractional else int(self.total)
+
+    @property
     def row_weight(self) -> float:
         """The weight, as the user gave it, that counts as one row.
 

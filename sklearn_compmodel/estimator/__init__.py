@@ -4,12 +4,14 @@ from .estimator import CompositionalModelEstimator
 from .explanation import Explanation
 from .imputer import CompositionalImputer
 from .path import BudgetPath, budget_path
+from .regressor import CompositionalRegressor
 from .scoring import log_likelihood_scorer, make_underfit_scorer
 
 __all__ = [
     "BudgetPath",
     "CompositionalImputer",
     "CompositionalModelEstimator",
+    "CompositionalRegressor",
     "Explanation",
     "budget_path",
     "log_likelihood_scorer",

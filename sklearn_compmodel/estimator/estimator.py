@@ -65,6 +65,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
     missing : {"state", "marginalize"}, default="state"
         Whether a gap is an answer of its own in columns that had gaps at fit, or is
         always summed out.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weight of each class's rows, as in scikit-learn. It shifts the
+        probabilities, and never counts as repeats of a row. Ignored without y.
     aggression : "uniform", float, mapping or distribution, default="uniform"
         The aggression profile of `score`.
     n_jobs : int, default=None
@@ -125,6 +128,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         bins: Any = None,
         max_categories: str | int = "auto",
         missing: str = "state",
+        class_weight: Any = None,
         aggression: Any = "uniform",
         n_jobs: int | None = None,
     ) -> None:
@@ -141,6 +145,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         self.bins = bins
         self.max_categories = max_categories
         self.missing = missing
+        self.class_weight = class_weight
         self.aggression = aggression
         self.n_jobs = n_jobs
 
@@ -176,9 +181,9 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
     ) -> Self:
         """Add a batch of rows, in memory that does not grow with the stream.
 
-        The first batch settles the cover and the bins. Later ones add counts and new
-        categories, and precision and the budget are worked out for all rows seen. On
-        long streams `data_bits_` is a lower bound on the bits of those rows.
+        The estimator keeps the rows, or a sample of about a million, and learns its
+        states and model afresh when they have grown by a tenth or bring a new class or
+        category. `fit` keeps no rows, so after it the model draws some in their place.
 
         Parameters
         ----------
@@ -282,9 +287,6 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
     ) -> Any:
         """Draw synthetic rows from the model.
 
-        A classifier's model is tuned for P(y | x), so its rows follow the data less
-        closely than those of a fit with y as a column.
-
         Parameters
         ----------
         n_samples : int, default=1
@@ -362,7 +364,6 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Returns
         -------
         CompositionalModelEstimator
-            It is fitted, but `partial_fit` cannot go on from it.
 
         Raises
         ------

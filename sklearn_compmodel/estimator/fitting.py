@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import validate_data
 
-from .. import columns, search
+from .. import coding, columns, search
 from ..columns.encoding import columns_of
 from ..columns.weights import WeightTotals, totals_of
 from ..domain import Domain
@@ -16,16 +16,18 @@ from ..exceptions import BudgetWarning, warn
 from ..model import CompositionalModel
 from ..rows import LocalRows, Rows
 from ..search.gaps import learn_with_gaps
-from ..search.streams import Stream
+from .class_weights import weigh_classes
 from .inputs import header_of
 from .parameters import (
     Configured,
     check_parameters,
     column_settings,
+    fingerprint,
     n_threads,
     search_settings,
 )
 from .progress import Progress
+from .reservoir import Stream
 from .state import FittedState, install
 
 _MANY_RECORDS = 50
@@ -48,9 +50,10 @@ def fit_table(estimator: Configured, X: Any, y: Any, sample_weight: Any) -> None
     check_parameters(estimator)
     progress = Progress(estimator, "fit", X, y)
     training = read_training(estimator, X, y, sample_weight)
-    settings = search_settings(estimator, training.domain, training.supervised)
-    stream = learn_stream(training.rows, settings, progress)
-    conclude(estimator, training, replace(stream, totals=training.totals), progress)
+    state = learn_state(estimator, training, bits_of(training.rows), progress)
+    if training.totals:
+        state = replace(state, stream=Stream(training.totals, fingerprint(estimator)))
+    conclude(estimator, state, progress)
 
 
 def read_training(
@@ -60,7 +63,7 @@ def read_training(
     if columns.is_dask(X):
         from .. import partitioned
 
-        has_names = _has_feature_names(X)
+        has_names = has_feature_names(X)
         batches = partitioned.read_batches(X, y, sample_weight)
         coded = partitioned.fit_batches(
             batches, column_settings(estimator), numeric_target=is_regressor(estimator)
@@ -68,39 +71,55 @@ def read_training(
         if sample_weight is not None:
             _warn_unless_frequencies(coded.rows)
         return Training(*coded, y is not None, has_names)
-    return as_training(estimator, X, y, fit_columns(estimator, X, y, sample_weight))
+    table = columns.read_table(X)
+    weights = columns.read_weights(sample_weight, table.n_rows)
+    fitted = fit_columns(estimator, table, y, weights)
+    training = training_of(estimator, fitted, y is not None, has_feature_names(X))
+    return training._replace(totals=totals_of(sample_weight, table.n_rows))
 
 
 def fit_columns(
-    estimator: Configured, X: Any, y: Any, sample_weight: Any, classes: Any = None
+    estimator: Configured,
+    table: columns.InputTable,
+    y: Any,
+    weights: columns.Weights,
+    classes: Any = None,
 ) -> columns.Fitted:
     """Decide the states of a table in memory, and encode it."""
     settings = column_settings(estimator)
-    table = columns.read_table(X)
-    weights = columns.read_weights(sample_weight, table.n_rows)
-    fitted = columns.fit_columns(
+    return columns.fit_columns(
         table, y, weights, settings, classes, numeric_target=is_regressor(estimator)
     )
-    return fitted._replace(totals=totals_of(sample_weight, table.n_rows))
 
 
-def as_training(
-    estimator: Configured, X: Any, y: Any, fitted: columns.Fitted
+def training_of(
+    estimator: Configured, fitted: columns.Fitted, supervised: bool, has_names: bool
 ) -> Training:
+    """Return the input of a fit in memory."""
+    rows = as_rows(estimator, fitted)
+    if fitted.weights.values is not None:
+        _warn_unless_frequencies(rows)
+    return Training(fitted.domain, fitted.layout, rows, supervised, has_names)
+
+
+def as_rows(
+    estimator: Configured, fitted: columns.Fitted, some: Any = slice(None)
+) -> LocalRows:
     """Hand encoded rows over to the counting layer."""
-    has_names = _has_feature_names(X)
-    rows = LocalRows(
-        fitted.codes,
+    values = fitted.weights.values
+    return LocalRows(
+        fitted.codes[some],
         fitted.domain.sizes,
-        fitted.weights.values,
+        None if values is None else values[some],
         fitted.weights.unit,
         n_threads(estimator),
     )
-    if fitted.weights.values is not None:
-        _warn_unless_frequencies(rows)
-    return Training(
-        fitted.domain, fitted.layout, rows, y is not None, has_names, fitted.totals
-    )
+
+
+def bits_of(rows: Rows) -> int:
+    """Return the bits of the data. A gap is one more symbol of its column."""
+    n_symbols = (rows.has_gaps + rows.sizes).tolist()
+    return coding.data_bits(n_symbols, *rows.multiplicities())
 
 
 def _warn_unless_frequencies(rows: Rows) -> None:
@@ -123,43 +142,46 @@ def _warn_unless_frequencies(rows: Rows) -> None:
         )
 
 
-def _has_feature_names(X: Any) -> bool:
+def has_feature_names(X: Any) -> bool:
+    """Tell whether scikit-learn takes the columns of X for named."""
     # A stand-in takes scikit-learn's attributes, in case the fit fails later on.
     stand_in = BaseEstimator()
     validate_data(stand_in, header_of(X), skip_check_array=True)
     return hasattr(stand_in, "feature_names_in_")
 
 
-def learn_stream(rows: Rows, settings: search.Settings, progress: Progress) -> Stream:
-    """Search for a model of the rows, and keep what more rows would be added to."""
+def learn_state(
+    estimator: Configured, training: Training, data_bits: int, progress: Progress
+) -> FittedState:
+    """Search for a model of the rows, within the budget that `data_bits` sets."""
+    domain, rows = training.domain, training.rows
+    settings = search_settings(estimator, domain, training.supervised)
+    n_rows = int(np.dot(*rows.multiplicities()))
+    class_weight = getattr(estimator, "class_weight", None)
+    if training.supervised and class_weight is not None:
+        rows = weigh_classes(rows, domain.variables[-1], class_weight)
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
-    learned = learn(rows, settings, progress.on_step)
-    return Stream(learned, settings, rows.has_gaps, int(np.dot(*rows.multiplicities())))
-
-
-def conclude(
-    estimator: Configured, training: Training, stream: Stream, progress: Progress
-) -> None:
-    """Put the learned model in the estimator."""
-    learned = stream.learned
+    learned = learn(rows, settings, progress.on_step, data_bits)
     state = FittedState(
-        model=CompositionalModel.from_marginals(learned.marginals, training.domain),
+        model=CompositionalModel.from_marginals(learned.marginals, domain),
         layout=training.layout,
         supervised=training.supervised,
         has_feature_names=training.has_feature_names,
-        n_samples_seen=stream.n_seen,
-        data_bits=learned.data_bits,
-        max_bits_ratio=stream.settings.max_bits_ratio,
+        n_samples_seen=n_rows,
+        data_bits=data_bits,
+        max_bits_ratio=settings.max_bits_ratio,
         stop_reason=learned.stop_reason,
         history=learned.history,
-        stream=stream,
+        summed_out=frozenset(rows.has_gaps.nonzero()[0].tolist()),
     )
-    features = columns_of(training.domain)[: state.n_features]
+    features = columns_of(domain)[: state.n_features]
     # No budget would help a table that says nothing.
-    if (
-        message := columns.why_blank(features, state.n_samples_seen)
-        or learned.shortfall
-    ):
+    if message := columns.why_blank(features, n_rows) or learned.shortfall:
         warn(message, BudgetWarning if learned.shortfall else UserWarning)
+    return state
+
+
+def conclude(estimator: Configured, state: FittedState, progress: Progress) -> None:
+    """Put the outcome of a fit in the estimator."""
     install(estimator, state)
     progress.finish(state, estimator.max_bits_ratio * state.data_bits)

@@ -124,13 +124,10 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
 
 def _warn_of_forced_fills(state: FittedState) -> None:
     """Warn of tick boxes and write-in answers, where a blank is itself the answer."""
-    assert state.stream is not None
     names = [
         column.name
-        for column, has_gaps in zip(
-            columns_of(state.model.domain), state.stream.has_gaps, strict=True
-        )
-        if (has_gaps or column.missing_state is not None) and column.n_guessable == 1
+        for j, column in enumerate(columns_of(state.model.domain))
+        if (j in state.summed_out or column.missing_state is not None) and column.n_guessable == 1
     ]
     if names:
         warn(

@@ -1,7 +1,8 @@
 """Check the estimator's parameters and turn them into each layer's settings."""
 
 import os
-from collections.abc import Set
+from collections.abc import Mapping, Set
+from math import inf
 from numbers import Integral, Real
 from typing import Any, Protocol
 
@@ -35,8 +36,10 @@ class Configured(Protocol):
     bins: Any
     max_categories: str | int
     missing: str
-    aggression: Any
     n_jobs: int | None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return these, and any that only some estimators have."""
 
 
 def check_parameters(estimator: Configured) -> None:
@@ -68,7 +71,25 @@ def check_parameters(estimator: Configured) -> None:
     for name, choices in _CHOICES.items():
         wanted = " or ".join(map(repr, choices))
         require(name, is_word(getattr(estimator, name), *choices), wanted)
-    check_aggression(estimator.aggression)
+    if hasattr(estimator, "aggression"):
+        check_aggression(estimator.aggression)
+    require(
+        "class_weight",
+        _is_class_weight(getattr(estimator, "class_weight", None)),
+        "None, 'balanced' or a dict of finite weights, none of them negative",
+    )
+
+
+def _is_class_weight(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(_is_number(w, Real) and 0 <= w < inf for w in value.values())
+    return value is None or is_word(value, "balanced")
+
+
+def fingerprint(estimator: Configured) -> str:
+    """Return a text that changes with the parameters that shape the model."""
+    parameters = estimator.get_params(deep=False)
+    return repr({**parameters, "aggression": None, "n_jobs": None})
 
 
 def _is_number(value: Any, kind: type) -> bool:

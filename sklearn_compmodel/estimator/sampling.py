@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
 from .. import columns
+from ..columns.decoding import draw_cells
 from .state import FittedState
 
 
@@ -27,4 +28,12 @@ def sample_rows(
     domain = state.model.domain
     codes = state.model.sample_codes(n_samples, rng, given)
     X = columns.decode(codes, domain, state.layout, rng, given)
-    return (X, columns.decode_target(codes[:, -1], domain)) if state.supervised else X
+    if state.has_classes:
+        return X, columns.decode_target(codes[:, -1], domain)
+    if not state.supervised:
+        return X
+    condition = {domain.index(key): value for key, value in (given or {}).items()}.get(
+        state.n_features, slice(None)
+    )
+    values, ids = draw_cells(state.target, codes[:, -1], rng, condition).factorised()
+    return X, values[ids].astype(np.float64)

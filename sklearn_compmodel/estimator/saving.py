@@ -4,7 +4,7 @@ import json
 from os import PathLike
 from typing import Any, TypeVar
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 
 from .. import columns
 from ..formats import File, from_literal, read_container, to_literal, write_container
@@ -62,8 +62,13 @@ def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
     try:
         description = json.loads(text.decode())
         parameters = _entry(description, "parameters", dict)
+        state = _state_from_json(description, stream)
+        predicts_numbers = state.supervised and not state.has_classes
+        if predicts_numbers != issubclass(cls, RegressorMixin):
+            kind = "Regressor" if predicts_numbers else "ModelEstimator"
+            raise ValueError(f"It must be opened by Compositional{kind}.load.")
         estimator = cls(**{k: from_literal(v) for k, v in parameters.items()})
-        install(estimator, _state_from_json(description, stream))
+        install(estimator, state)
     except _MALFORMED as error:
         raise ValueError(f"Its description is malformed: {error!r}.") from error
     return estimator

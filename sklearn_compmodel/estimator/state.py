@@ -1,9 +1,11 @@
 """What a fitted estimator holds, and the one place where it is put there."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import log
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -12,7 +14,8 @@ from .. import columns
 from ..columns.encoding import columns_of
 from ..model import CompositionalModel
 from ..search import Step
-from ..search.streams import Stream
+from .attribution import importances
+from .reservoir import Stream
 
 _NOT_FITTED = (
     "This %(name)s instance is not fitted yet, or only wraps the model. Call 'fit' "
@@ -25,7 +28,7 @@ class FittedState:
     """The whole outcome of a fit.
 
     It is complete before the estimator sees it, so a fit that fails changes nothing.
-    A loaded estimator has no `stream`.
+    There is no `stream` after loading, or after a fit on Dask.
     """
 
     model: CompositionalModel
@@ -38,11 +41,29 @@ class FittedState:
     stop_reason: str
     history: tuple[Step, ...]
     stream: Stream | None = None
+    summed_out: frozenset[int] = frozenset()  # Columns with gaps that are no state.
 
     @property
     def n_features(self) -> int:
         """The number of columns of X, which is also the position of the target."""
         return len(self.model.domain) - self.supervised
+
+    @property
+    def target(self) -> columns.Column:
+        """The variable of y."""
+        self.require_target()
+        return columns_of(self.model.domain)[-1]
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether y held classes. Only such a target has a dtype."""
+        return self.supervised and self.target.dtype is not None
+
+    @cached_property
+    def importances(self) -> NDArray[np.float64]:
+        """The importance of each feature for the target."""
+        self.require_target()
+        return importances(self.model)
 
     @property
     def novelty_cost(self) -> float:
@@ -81,8 +102,7 @@ def install(estimator: BaseEstimator, state: FittedState) -> None:
     if state.has_feature_names:
         names = domain.names[: state.n_features]
         attributes["feature_names_in_"] = np.array(names, dtype=object)
-    # Only a target of classes has a dtype.
-    if state.supervised and columns_of(domain)[-1].dtype:
+    if state.has_classes:
         attributes["classes_"] = columns.classes(domain)
     for name in ("feature_names_in_", "classes_"):
         vars(estimator).pop(name, None)

@@ -45,14 +45,18 @@ _N_HASH_SLOTS = 2**18
 
 
 def learn_with_gaps(
-    rows: Rows, settings: Settings, on_step: Callable[[Step], None] | None = None
+    rows: Rows,
+    settings: Settings,
+    on_step: Callable[[Step], None] | None = None,
+    data_bits: int | None = None,
 ) -> Learned:
     """Learn a model of rows whose gaps are summed out.
 
     `on_step` follows the last search, which is the one that the history records.
     """
-    n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
-    data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
+    if data_bits is None:
+        n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
+        data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
     states = [tuple(range(size)) for size in rows.sizes]
     domain = Domain(tuple(map(Variable, settings.names, states)))
     known, (draws, per_row) = rows.total(_count_known), _draws_per_slot(rows)

@@ -1,4 +1,4 @@
-"""scikit-learn's own checks, with no exceptions, in both modes."""
+"""scikit-learn's own checks, with no exceptions, in every mode."""
 
 import pytest
 from sklearn.utils.estimator_checks import (
@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import (
 )
 from sklearn.utils.metaestimators import available_if
 
-from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel import CompositionalModelEstimator, CompositionalRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
 
@@ -34,7 +34,11 @@ class DensityEstimator(CompositionalModelEstimator):
         return tags
 
 
-ESTIMATORS = [CompositionalModelEstimator(), DensityEstimator()]
+ESTIMATORS = [
+    CompositionalModelEstimator(),
+    DensityEstimator(),
+    CompositionalRegressor(),
+]
 
 
 @parametrize_with_checks(ESTIMATORS)
