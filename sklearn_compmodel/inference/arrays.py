@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -44,13 +44,6 @@ def starts_of(lengths: NDArray[Any]) -> Indices:
     starts = np.zeros(len(lengths) + 1, np.intp)
     np.cumsum(lengths, out=starts[1:])
     return starts
-
-
-def batches(costs: NDArray[Any], allowance: int) -> Iterator[slice]:
-    """Cut items into runs that cost at most the allowance plus one item."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(costs) // allowance)) + 1
-    if len(costs):
-        yield from (slice(*ends) for ends in pairwise([0, *cuts, len(costs)]))
 
 
 def padded(values: NDArray[Any], starts: NDArray[Any], fill: int) -> NDArray[Any]:

@@ -13,7 +13,8 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..hashing import Keys
-from .arrays import Codes, Floats, Indices, Mask, batches
+from ..rows import in_batches
+from .arrays import Codes, Floats, Indices, Mask
 from .conditionals import Table
 from .gaps import GapGraph, relevant_gaps, touched_tables
 from .particles import uniforms
@@ -44,9 +45,10 @@ class Elimination:
 
     def sweeps(self) -> Iterator[Sweep]:
         """Sum out the affordable rows, a bounded number of cells at a time."""
-        for batch in batches(self._schedule.costs * self._affordable, _SWEEP_CELLS):
+        rows = np.flatnonzero(self._affordable)
+        for batch in in_batches(rows, self._schedule.costs[rows], _SWEEP_CELLS):
             wanted = np.zeros_like(self._affordable)
-            wanted[batch] = self._affordable[batch]
+            wanted[batch] = True
             yield Sweep(self._values, self.graph, self._schedule, wanted)
 
 
@@ -99,11 +101,12 @@ class ListedRows:
             columns = codes.T.take(chunk, axis=1)
             gaps = (columns < 0) & (self.sizes > 1)[:, None]
             links = np.einsum("v,vr->r", self._links, gaps)
-            for batch in batches(links, _BLOCK_LINKS):
-                yield chunk[batch], columns[:, batch].T, gaps[:, batch]
+            for batch in in_batches(range(len(chunk)), links, _BLOCK_LINKS):
+                run = slice(batch.start, batch.stop)
+                yield chunk[run], columns[:, run].T, gaps[:, run]
 
-    def eliminate(self, stack: Stack, codes: Codes, gaps: Mask) -> Elimination:
-        """Plan to sum out every gap, over a stack that starts with `log_tables`."""
+    def _eliminate_all(self, codes: Codes, gaps: Mask) -> Elimination:
+        stack = self.stack
         graph = GapGraph(stack, self.sizes, codes, gaps, touched_tables(stack, gaps))
         return Elimination(stack, graph, self.limit)
 
@@ -168,7 +171,7 @@ class ListedRows:
     ) -> Iterator[tuple[Indices, Indices, Floats]]:
         """Yield rows, variables and probabilities of gaps, states first."""
         for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes)):
-            elimination = self.eliminate(self.stack, block, gaps)
+            elimination = self._eliminate_all(block, gaps)
             graph, left[rows[elimination.costly]] = elimination.graph, True
             for sweep in elimination.sweeps():
                 for buckets, beliefs in sweep.beliefs():
@@ -183,7 +186,7 @@ class ListedRows:
         """Draw each row's gaps given its other cells. Its key decides the draw."""
         filled = np.maximum(codes, 0)
         for rows, block, gaps in self.blocks(codes, rows_with_gaps(codes)):
-            elimination = self.eliminate(self.stack, block, gaps)
+            elimination = self._eliminate_all(block, gaps)
             graph, left[rows[elimination.costly]] = elimination.graph, True
             numbers = uniforms(keys[rows[graph.rows]], graph.variables)
             states = np.zeros(len(numbers), np.intp)

@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 from scipy.sparse import csr_array
 
+from ..rows import CellNumbering
 from .arrays import Codes, Floats, Indices, Mask, spread
 from .conditionals import Table
 
@@ -55,30 +56,25 @@ class Stack:
     """
 
     def __init__(self, tables: Sequence[Table], n_variables: int) -> None:
-        cells, strides, pointers = [], [], [0]
-        columns: list[int] = []
-        for variables, table in tables:
-            shape = table.shape[: len(variables)]
-            cells.append(table.reshape(-1, *table.shape[len(variables) :]))
-            strides += [prod(shape[axis + 1 :]) for axis in range(len(shape))]
-            columns += variables
-            pointers.append(len(columns))
+        sizes = {
+            v: n for scope, t in tables for v, n in zip(scope, t.shape, strict=False)
+        }
+        self._numbering = numbering = CellNumbering(
+            [scope for scope, _ in tables], sizes
+        )
+        cells = [
+            table.reshape(-1, *table.shape[len(scope) :]) for scope, table in tables
+        ]
         self.values = np.concatenate([*cells, np.zeros_like(cells[0][:1])])
-        self.starts = np.cumsum([0, *map(len, cells)])
-        self.variables, used = np.unique(
-            np.array(columns, np.intp), return_inverse=True
-        )
-        steps = np.array(strides, np.min_scalar_type(-1 - max(map(len, cells))))
+        self.starts, self.variables = numbering.offsets, numbering.variables
+        used = numbering.strides
         self.strides = csr_array(
-            (np.array(strides, np.int32), np.array(columns, np.intp), pointers),
+            (used.data.astype(np.int32), self.variables[used.indices], used.indptr),
             shape=(len(tables), n_variables),
-        )
-        self._used_strides = csr_array(
-            (steps, used, pointers), shape=(len(tables), len(self.variables))
         )
 
     def __len__(self) -> int:
-        return len(self.starts) - 1
+        return len(self._numbering)
 
     @cached_property
     def holders(self) -> csr_array:
@@ -89,7 +85,8 @@ class Stack:
         """Return each row's cell within each table. Gaps count as the first state."""
         states = codes.T[self.variables]
         states *= states > 0
-        return self._used_strides @ states
+        strides = self._numbering.strides
+        return strides @ states.astype(strides.dtype)
 
     def cells(self, codes: Codes, tables: Indices, rows: Indices) -> Indices:
         """Return the cell in `values` for each pair of a table and a row."""

@@ -348,13 +348,36 @@ class CompositionalModel:
         scopes += [(name,) for name in self.domain.names if name not in covered]
         return CompositionalModel([self.query(names, exact=True) for names in scopes])
 
-    def to_pyagrum(self) -> Any:
-        """Return the same joint as a ``pyagrum.BayesNet``."""
-        return export.to_pyagrum(self.domain, listed_conditionals(self.network))
+    def to_pyagrum(self, *, verbatim: bool = False) -> Any:
+        """Return the same joint as a ``pyagrum.BayesNet``.
 
-    def to_pgmpy(self) -> Any:
-        """Return the same joint as a ``pgmpy.models.DiscreteBayesianNetwork``."""
-        return export.to_pgmpy(self.domain, listed_conditionals(self.network))
+        Parameters
+        ----------
+        verbatim : bool, default=False
+            Whether to keep names and labels that the library's BIF files cannot hold.
+            By default they are respelled in letters, digits and underscores.
+
+        Returns
+        -------
+        pyagrum.BayesNet
+        """
+        return export.to_pyagrum(
+            self.domain, listed_conditionals(self.network), verbatim
+        )
+
+    def to_pgmpy(self, *, verbatim: bool = False) -> Any:
+        """Return the same joint as a ``pgmpy.models.DiscreteBayesianNetwork``.
+
+        Parameters
+        ----------
+        verbatim : bool, default=False
+            As for `to_pyagrum`.
+
+        Returns
+        -------
+        pgmpy.models.DiscreteBayesianNetwork
+        """
+        return export.to_pgmpy(self.domain, listed_conditionals(self.network), verbatim)
 
     def to_networkx(self) -> Any:
         """Return the conditionals' arrows as a ``networkx.DiGraph``."""

@@ -7,6 +7,7 @@ from .block import (
     Indicators,
     Variables,
     exact_dtype,
+    in_batches,
     split_tables,
 )
 from .counts import Cells, Counts
@@ -40,6 +41,7 @@ __all__ = [
     "distinct_records",
     "exact_dtype",
     "group_sums",
+    "in_batches",
     "in_steps",
     "record_keys",
     "split_tables",

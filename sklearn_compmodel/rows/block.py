@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -21,6 +21,16 @@ Result = TypeVar("Result")
 WATCHED_STATES = 16
 # Entries in one (tables x rows) work array.
 _CHUNK_ENTRIES = 2**18
+# Entries in the sums that one round over the rows may return.
+_ROUND_ENTRIES = 2**22
+
+
+def in_batches(items: Any, costs: Any, most: int = _ROUND_ENTRIES) -> Iterator[Any]:
+    """Cut a sequence into runs that cost at most so much, or else hold one item."""
+    totals, start = np.append(0.0, costs).cumsum(), 0
+    while start < len(items):
+        stop = max(start + 1, totals.searchsorted(totals[start] + most, "right") - 1)
+        yield items[start : (start := stop)]
 
 
 def exact_dtype(largest_sum: float) -> DTypeLike:
@@ -58,7 +68,9 @@ def split_tables(
 class CellNumbering:
     """Numbers the cells of many tables consecutively, each table in C order."""
 
-    def __init__(self, tables: Sequence[Variables], sizes: Sequence[int]) -> None:
+    def __init__(
+        self, tables: Sequence[Variables], sizes: Sequence[int] | Mapping[int, int]
+    ) -> None:
         self.shapes = [tuple(sizes[v] for v in table) for table in tables]
         strides, n_cells = [], []
         for shape in self.shapes:

@@ -1,5 +1,6 @@
 import datetime as dt
 from functools import reduce
+from itertools import pairwise
 
 import networkx as nx
 import numpy as np
@@ -39,7 +40,7 @@ def case(request):
 
 def test_pyagrum_has_the_same_joint_and_posteriors(case):
     model, joint = case
-    network, names = model.to_pyagrum(), model.domain.names
+    network, names = model.to_pyagrum(verbatim=True), model.domain.names
     product = reduce(gum.Tensor.__mul__, map(network.cpt, range(len(names))))
     np.testing.assert_allclose(product.reorganize(names[::-1]).toarray(), joint)
     engine = gum.LazyPropagation(network)
@@ -53,7 +54,7 @@ def test_pyagrum_labels_stay_distinct():
     model = CompositionalModel(
         [Distribution(STATES, np.full((2, 3, 4, 5, 1), 1 / 120))]
     )
-    network = model.to_pyagrum()
+    network = model.to_pyagrum(verbatim=True)
     assert network.variable(A).labels() == ("1", "0")
     assert network.variable(B).labels() == ("0", "'0'", "''")
     assert network.variable(C).labels() == ("x, y", "2020-01-02", "2.5", "<b>")
@@ -61,7 +62,7 @@ def test_pyagrum_labels_stay_distinct():
 
 def test_pgmpy_has_the_same_labels_and_posteriors(case):
     model, joint = case
-    network, (first, *others) = model.to_pgmpy(), model.domain
+    network, (first, *others) = model.to_pgmpy(verbatim=True), model.domain
     assert network.check_model()
     assert network.states == {v.name: list(v.states) for v in model.domain}
     names = [variable.name for variable in others]
@@ -82,3 +83,51 @@ def test_networkx_has_the_same_labels_and_joint(case):
         axes = [model.domain.index(n) for n in (*node["parents"], name)]
         operands += [node["probabilities"], axes]
     np.testing.assert_allclose(np.einsum(*operands, list(range(joint.ndim))), joint)
+
+
+AWKWARD = {
+    "How old? (years)": ["(1.5, 2]", "[-1, 1.5]", "[1, 1.5]", "<missing>", -1, 1, 1e-9],
+    "table": ["table", "default", "a table 1", "probability (x)", "variable x {", ""],
+    "Table": ["a-b", "a.b", "a_b", " a b", "a b", "a\nb", 'a"b', "a//b", "/*", "a;b"],
+    "0": ["ano", "áno", "是", "否", 0, "0", "01", "1a", 10**12, "$5 or more", "a|b"],
+}
+
+
+def through_pyagrum(model, path):
+    gum.saveBN(model.to_pyagrum(), path)
+    network = gum.loadBN(path)
+    names = [network.variable(node).name() for node in range(network.size())]
+    product = reduce(gum.Tensor.__mul__, map(network.cpt, names))
+    return product.reorganize(names[::-1]).toarray()
+
+
+def through_pgmpy(model, path):
+    (exported := model.to_pgmpy()).save(path)
+    network, names = type(exported).load(path), list(exported)
+    assert network.states == {n: list(map(str, exported.states[n])) for n in names}
+    factor = VariableElimination(network).query(names, show_progress=False)
+    return factor.values.transpose([factor.variables.index(name) for name in names])
+
+
+@pytest.mark.parametrize("through", [through_pyagrum, through_pgmpy])
+def test_any_labels_survive_a_bif_file(case, through, tmp_path):
+    rng, parts = np.random.default_rng(0), []
+    for names in pairwise(AWKWARD):
+        table = rng.random([len(AWKWARD[name]) for name in names])
+        parts.append(Distribution({n: AWKWARD[n] for n in names}, table / table.sum()))
+    awkward = CompositionalModel(parts), reduce(compose, parts).probabilities
+    for model, joint in case, awkward:
+        found = through(model, str(tmp_path / "model.bif"))
+        found = found[tuple(map(slice, joint.shape))]  # a constant may gain a state
+        np.testing.assert_allclose(found, joint, rtol=1e-4)
+
+
+def test_labels_that_a_bif_file_can_hold_are_kept():
+    states = {"sex": ["f", "not said"], "kids": [0, 1], "age group": ["(-5, 5]", "old"]}
+    model = CompositionalModel([Distribution(states, np.full((2, 2, 2), 1 / 8))])
+    assert model.to_pgmpy().states == {
+        "sex": ["f", "not said"],
+        "kids": [0, 1],
+        "age_group": ["minus5_5", "old"],
+    }
+    assert model.to_pyagrum().variable("sex").labels() == ("f", "not_said")

@@ -12,9 +12,10 @@ from ...rows import (
     Variables,
     count_pairs,
     count_tables,
+    in_batches,
 )
 from .criteria import Floats
-from .workspace import Workspace, in_batches
+from .workspace import Workspace
 
 # So many counts are scored at a time, which keeps the work in the processor's cache.
 _SCORED_ENTRIES = 2**19

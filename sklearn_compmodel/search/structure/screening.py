@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...rows import group_sums
+from ...rows import group_sums, in_batches
 from ..smoothing import Conditional
 from .criteria import Floats
-from .workspace import Workspace, in_batches
+from .workspace import Workspace
 
 
 class Screen:

@@ -1,9 +1,8 @@
 """What the stages of a search share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,25 +13,6 @@ from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
 from .ledger import Entry, Ledger
-
-# Entries in the sums that one round over the rows may return.
-_ROUND_ENTRIES = 2**22
-
-Item = TypeVar("Item")
-
-
-def in_batches(
-    items: Sequence[Item], entries: Sequence[int], most: int = _ROUND_ENTRIES
-) -> Iterator[Sequence[Item]]:
-    """Split work into rounds, given the entries that each item adds to the result."""
-    start = total = 0
-    for at, cost in enumerate(entries):
-        if total and total + cost > most:
-            yield items[start:at]
-            start, total = at, 0
-        total += cost
-    if items:
-        yield items[start:]
 
 
 @dataclass
