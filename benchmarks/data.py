@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.model_selection import KFold
 
 from .networks import Network, labelled, random_network, read_bif
@@ -13,6 +14,9 @@ from .networks import Network, labelled, random_network, read_bif
 Split = tuple[pd.DataFrame, pd.DataFrame]
 
 N_TEST_ROWS = 10_000
+
+_BUNDLED = {"wine": load_wine, "iris": load_iris, "wisconsin": load_breast_cancer}
+NUMERIC = (*_BUNDLED, "segment", "pendigits", "letter", "optdigits", "spambase")
 
 
 def _names(folder: Path, suffix: str) -> list[str]:
@@ -36,6 +40,13 @@ def classification(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     # `sick` has a column with no value at all, on which histogram boosting fails.
     X, y = frame.iloc[:, :-1].dropna(axis="columns", how="all"), frame.iloc[:, -1]
     return X.astype({c: float if c in numeric else "category" for c in X}), y
+
+
+def numeric(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    """Return one of the `NUMERIC` tables and its class. Three are bundled."""
+    if name in _BUNDLED:
+        return _BUNDLED[name](return_X_y=True, as_frame=True)
+    return classification(data, name)
 
 
 def _mixed_index(data: Path) -> dict[str, dict]:

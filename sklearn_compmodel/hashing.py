@@ -20,3 +20,8 @@ def content_keys(codes: NDArray[np.signedinteger]) -> Keys:
     for column in codes.T:
         keys = scramble(keys, column)
     return keys
+
+
+def uniforms(keys: Keys, salts: NDArray[np.integer] | int) -> NDArray[np.float64]:
+    """Return a number from 0 up to 1 for each key."""
+    return (scramble(keys, salts) >> 11) / 2**53

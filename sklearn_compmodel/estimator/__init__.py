@@ -3,6 +3,7 @@
 from .estimator import CompositionalModelEstimator
 from .explanation import Explanation
 from .imputer import CompositionalImputer
+from .outliers import CompositionalOutlierDetector
 from .path import BudgetPath, budget_path
 from .regressor import CompositionalRegressor
 from .scoring import log_likelihood_scorer, make_underfit_scorer
@@ -11,6 +12,7 @@ __all__ = [
     "BudgetPath",
     "CompositionalImputer",
     "CompositionalModelEstimator",
+    "CompositionalOutlierDetector",
     "CompositionalRegressor",
     "Explanation",
     "budget_path",

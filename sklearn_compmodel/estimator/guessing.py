@@ -9,6 +9,7 @@ from ..columns import Column
 from ..columns.encoding import columns_of
 from ..columns.states.deciding import FEW_CODES
 from ..domain import GAP
+from .blanks import gaps_of
 from .state import FittedState
 
 
@@ -18,9 +19,8 @@ def best_guesses(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]
     A cell in the state ``MISSING`` is a gap too. Any other cell gets NaN.
     """
     columns = columns_of(state.model.domain)
-    missing = [GAP if c.missing_state is None else c.missing_state for c in columns]
     can_guess = np.array([column.n_guessable > 0 for column in columns])
-    is_gap = ((codes == GAP) | (codes == missing)) & can_guess
+    is_gap = gaps_of(state.model.domain, codes) & can_guess
     guesses = np.full(codes.shape, np.nan)
     marginals = state.model.gap_marginals(np.where(is_gap, GAP, codes))
     for rows, variables, chances in marginals:

@@ -6,29 +6,29 @@ from typing import Any, Self
 
 import narwhals
 from sklearn import get_config
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
-from ..columns.encoding import columns_of
 from ..columns.frames.building import in_library
-from ..domain import abridged
-from ..exceptions import warn
+from .blanks import warn_of_blanks
 from .estimator import CompositionalModelEstimator
 from .guessing import best_guesses
 from .inputs import checked_table, header_of
+from .joint import OnJointModel
 from .prediction import map_table
-from .state import FittedState, fitted_state
+from .state import fitted_state
 
 
-class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Fill each gap with its most probable value, given the rest of its row.
+class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel):
+    """Fill each gap with its best guess, given the rest of its row.
 
-    The row's other gaps are summed out. Cells that hold a value never change, and
-    the table keeps its kind. A binned column gets its median given the row. The pool
-    of rare values is the last resort. A column that had no value at all at fit keeps
-    its gaps. `fit` warns of columns whose gaps can be filled in only one way.
+    A number or a time gets its conditional mean, on the column's grid. A category
+    gets its most probable value, and so do up to ten whole numbers, which may be
+    codes. The row's other gaps are summed out. Cells that hold a value never change,
+    and the table keeps its kind. A column that had no value at all at fit keeps its
+    gaps. `fit` warns of columns whose blanks are answers themselves.
 
     Parameters
     ----------
@@ -71,17 +71,11 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
         -------
         self
         """
-        if self.estimator is None:
-            estimator = CompositionalModelEstimator(missing="marginalize")
-        elif isinstance(self.estimator, CompositionalModelEstimator):
-            estimator = clone(self.estimator)
-        else:
-            raise ValueError(
-                "estimator must be None or a CompositionalModelEstimator, "
-                f"got {self.estimator!r}."
-            )
-        estimator.fit(X, sample_weight=sample_weight)
-        _warn_of_forced_fills(fitted_state(estimator))
+        estimator = self._unfitted().fit(X, sample_weight=sample_weight)
+        if not columns.is_dask(X):
+            codes = columns.encode(columns.read_table(X), estimator.domain_)
+            weights = columns.read_weights(sample_weight, len(codes))
+            warn_of_blanks(estimator.domain_, codes, weights)
         self.estimator_ = estimator
         validate_data(self, header_of(X), skip_check_array=True)
         return self
@@ -116,23 +110,5 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _warn_of_forced_fills(state: FittedState) -> None:
-    """Warn of tick boxes and write-in answers, where a blank is itself the answer."""
-    names = [
-        column.name
-        for j, column in enumerate(columns_of(state.model.domain))
-        if (j in state.summed_out or column.missing_state is not None) and column.n_guessable == 1
-    ]
-    if names:
-        warn(
-            f"Every gap will get the same value in {len(names)} column(s) that have "
-            f"only one, or only rare ones ('{columns.OTHER}'): {abridged(names)}. If a "
-            "blank means 'not ticked' or 'nothing to add', write that in first, as "
-            "with fillna('no'), or leave those columns out."
-        )

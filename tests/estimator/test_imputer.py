@@ -148,3 +148,43 @@ def test_a_boolean_column_of_gaps_is_filled_with_booleans():
     X = pd.DataFrame({"wet": [True, False] * 50, "sky": ["grey", "blue"] * 50})
     filled = CompositionalImputer().fit(X).transform(X.assign(wet=np.nan))
     pd.testing.assert_frame_equal(filled, X)
+
+
+def test_a_number_gets_its_conditional_mean_and_a_code_its_mode():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=4000)
+    pay = rng.lognormal(7 + group, 1).round()
+    code = np.where(rng.random(4000) < 0.6, 1, rng.integers(2, 10, 4000))
+    imputer = CompositionalImputer().fit(np.column_stack([group, pay, code]))
+    filled = imputer.transform([[0, np.nan, np.nan], [1, np.nan, np.nan]])
+    means = [pay[group == each].mean() for each in (0, 1)]
+    assert filled[:, 1] == pytest.approx(means, rel=0.15)
+    assert (filled[:, 1] % 1 == 0).all()
+    assert (filled[:, 2] == 1).all()
+
+
+def skipping_survey():
+    rng = np.random.default_rng(0)
+    survey = pd.DataFrame(rng.integers(4, size=(1500, 4)), columns=[*"abcd"])
+    survey["age"] = rng.integers(10, 70, 1500)
+    # Chance alone leaves 'd' with only a few answers.
+    return survey.mask(rng.random(survey.shape) < [0.1, 0.1, 0.1, 0.97, 0.1])
+
+
+@pytest.mark.parametrize("missing", ["marginalize", "state"])
+def test_blanks_that_follow_from_another_answer_are_named(missing):
+    survey = skipping_survey()
+    survey["b"] = survey["b"].where(survey["a"] == 2)
+    survey["c"] = survey["c"].mask(survey["age"] < 18)
+    imputer = CompositionalImputer().set_params(estimator__missing=missing)
+    with pytest.warns(
+        UserWarning, match=r"2 col.*'b' \(from 'a'\), 'c' \(from 'age'\)"
+    ):
+        imputer.fit(survey)
+
+
+@pytest.mark.filterwarnings("error")
+def test_blanks_that_are_only_likelier_after_an_answer_are_not_named():
+    survey = skipping_survey()
+    survey["b"] = survey["b"].mask((survey["a"] == 2) & (survey.index % 3 > 0))
+    CompositionalImputer().fit(survey)

@@ -1,0 +1,194 @@
+"""An outlier detector that reads how improbable a row is under a joint model."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import OutlierMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import columns
+from ..columns.encoding import columns_of
+from ..columns.settings import is_word
+from ..domain import GAP
+from ..hashing import content_keys, scramble, uniforms
+from .estimator import CompositionalModelEstimator
+from .inputs import checked_table, header_of
+from .joint import OnJointModel
+from .prediction import OfValues, log_recorded, map_table
+from .state import FittedState, fitted_state
+
+_AUTO_SHARE = 0.05
+_HELD_OUT_SHARE = 0.25
+
+
+class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
+    """Flag the rows that a joint model of the table finds least probable.
+
+    A row's gaps are drawn from the model before it is scored, seeded by the row. So a
+    row with gaps is flagged as often as a complete one, and always alike.
+
+    Parameters
+    ----------
+    estimator : CompositionalModelEstimator, default=None
+        The settings of the joint model. It is cloned, and fitted without y. The
+        default is ``CompositionalModelEstimator(missing="marginalize")``.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag, in (0, 0.5]. A model finds those rows
+        more probable than new ones, so "auto" instead sets the threshold on rows that
+        a second fit holds out, and flags about 5% of new rows of the same kind.
+
+    Attributes
+    ----------
+    estimator_ : CompositionalModelEstimator
+        The fitted joint model. Its `explain` says what is odd about a row.
+    offset_ : float
+        The threshold: ``decision_function = score_samples - offset_``.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns. Set only if X has names that are all strings.
+
+    Examples
+    --------
+    >>> X = [["cloudy", "wet"], ["clear", "dry"]] * 100
+    >>> detector = CompositionalOutlierDetector().fit(X)
+    >>> detector.predict([["cloudy", "wet"], ["clear", "wet"]])
+    array([ 1, -1])
+    """
+
+    def __init__(
+        self,
+        estimator: CompositionalModelEstimator | None = None,
+        contamination: str | float = "auto",
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the model and the threshold. If that fails, the earlier fit stays.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+            The table, which may have gaps and some outliers itself.
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers are counts of rows. Any other weights are relative.
+
+        Returns
+        -------
+        self
+        """
+        share: Any = self.contamination
+        is_auto = is_word(share, "auto")
+        if not (is_auto or (isinstance(share, Real) and 0 < float(share) <= 0.5)):
+            raise ValueError(
+                f"contamination must be 'auto' or in (0, 0.5], got {share!r}."
+            )
+        table = columns.read_table(X)
+        estimator = self._unfitted().fit(X, sample_weight=sample_weight)
+        scores = _scores(estimator, table)
+        given = columns.read_weights(sample_weight, table.n_rows)
+        weights = np.ones(len(scores)) if given.values is None else given.values
+        if is_auto:
+            keys = content_keys(columns.encode(table, estimator.domain_))
+            kept, held = _hold_out(keys, scores, weights, given.unit)
+            if kept.any() and held.any():
+                with warnings.catch_warnings(action="ignore"):  # The first fit spoke.
+                    second = clone(estimator).fit(X, sample_weight=kept / given.unit)
+                    scores, weights = _scores(second, table), held
+        self.offset_ = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)
+        self.estimator_ = estimator
+        validate_data(self, header_of(X), skip_check_array=True)
+        return self
+
+    def score_samples(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's log-probability, with its gaps drawn. Lower is odder.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        check_is_fitted(self)
+        table = checked_table(self, X, fitted_state(self.estimator_))
+        return _scores(self.estimator_, table)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's score less the threshold, which is negative for outliers.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> NDArray[np.int_]:
+        """Return -1 for each outlier, and 1 for each other row.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+
+def _scores(estimator: CompositionalModelEstimator, table: Any) -> NDArray[np.float64]:
+    state = fitted_state(estimator)
+    return map_table(state, table, OfValues(_log_completed), None, expects_gaps=True)
+
+
+def _log_completed(state: FittedState, codes: NDArray[Any], log_within: Any) -> Any:
+    is_gap = codes == GAP
+    if is_gap.any():
+        keys = content_keys(codes)
+        codes = np.where(is_gap, state.model.complete_codes(codes, 0), codes)
+        for j, column in enumerate(columns_of(state.model.domain)):
+            rows = np.flatnonzero(is_gap[:, j] & (codes[:, j] < column.n_bins))
+            if column.bins and len(rows):
+                # Another salt than the draw of the state had.
+                shares = uniforms(keys[rows], codes.shape[1] + j)
+                points = column.quantiles(codes[rows, j].astype(np.intp), shares)
+                log_within[rows] += column.bins.spread.log_probabilities(points)
+    return log_recorded(state, codes, log_within)
+
+
+def _hold_out(
+    keys: NDArray[Any], scores: NDArray[Any], weights: NDArray[Any], unit: int
+) -> NDArray[np.float64]:
+    """Return each row's weight among the rows that are kept, and among the others.
+
+    The copies of a record are dealt to both sides, and its first row carries them. So
+    neither the order of the rows matters, nor whether they are repeated or weighted.
+    """
+    keys = scramble(keys, scores.astype(np.float32).view(np.uint32))
+    keys, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
+    totals = np.bincount(ids, weights)
+    n_copies = (totals if unit == 1 else np.bincount(ids, weights > 0)).clip(1)
+    held = totals / n_copies * np.floor(n_copies * _HELD_OUT_SHARE + uniforms(keys, 0))
+    parts = np.zeros((2, len(ids)))
+    parts[:, firsts] = totals - held, held
+    return parts
+
+
+def _threshold(scores: NDArray[Any], weights: NDArray[Any], share: float) -> float:
+    """Return the highest score that has at most a share of the weight below it."""
+    order = np.argsort(scores)
+    up_to = np.cumsum(weights[order])
+    return float(scores[order[up_to.searchsorted(share * up_to[-1], "right")]])

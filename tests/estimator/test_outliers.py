@@ -1,0 +1,95 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import roc_auc_score
+from sklearn.utils import estimator_checks
+
+from sklearn_compmodel import CompositionalImputer, CompositionalOutlierDetector
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn_compmodel.exceptions.BudgetWarning"
+)
+
+
+def people(n_rows, seed):
+    """A synthetic table whose columns all follow one hidden number."""
+    rng = np.random.default_rng(seed)
+    hidden = rng.normal(size=(n_rows, 1))
+    x = hidden + 0.4 * rng.normal(size=(n_rows, 4))
+    return pd.DataFrame(
+        {
+            "height": (170 + 8 * x[:, 0]).round(),
+            "pay": np.exp(7 + x[:, 1] / 2).round(2),
+            "level": x[:, 2],
+            "group": np.where(x[:, 3] > 0, "a", "b"),
+        }
+    )
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return CompositionalOutlierDetector().fit(people(2000, 0))
+
+
+@estimator_checks.parametrize_with_checks([CompositionalOutlierDetector()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_about_one_new_row_in_twenty_is_flagged(detector):
+    assert 0.03 < np.mean(detector.predict(people(4000, 1)) < 0) < 0.07
+
+
+def test_a_few_common_records_are_not_flagged():
+    X = np.random.default_rng(0).integers(2, size=(4000, 1)).repeat(3, axis=1)
+    found = (
+        CompositionalOutlierDetector().fit(X).predict([[0, 0, 0], [1, 1, 1], [0, 1, 1]])
+    )
+    assert found.tolist() == [1, 1, -1]
+
+
+def test_contamination_is_a_share_of_the_weighted_training_rows():
+    X, weights = people(500, 0), np.random.default_rng(0).random(500)
+    detector = CompositionalOutlierDetector(contamination=0.2)
+    flagged = detector.fit(X, sample_weight=weights).predict(X) < 0
+    assert 0.19 < np.average(flagged, weights=weights) <= 0.2
+
+
+def test_absurd_numbers_and_odd_combinations_are_found(detector):
+    new = people(500, 1)
+    for odd in ({"height": 17}, {"pay": 1e7}, {"level": -30.0}):
+        assert (detector.predict(new.assign(**odd)) < 0).all()
+    mixed = new.apply(np.random.default_rng(0).permutation)
+    scores = detector.score_samples(pd.concat([new, mixed]))
+    assert roc_auc_score(np.arange(1000) < 500, scores) > 0.8
+
+
+@pytest.mark.parametrize("hidden", [["level"], ["height", "pay"], ["group"]])
+def test_gaps_make_a_row_neither_odd_nor_usual(detector, hidden):
+    new = people(2000, 1)
+    gapped = new.assign(**dict.fromkeys(hidden, np.nan))
+    scores = detector.score_samples(gapped)
+    both = np.append(detector.score_samples(new), scores)
+    assert roc_auc_score(np.arange(4000) < 2000, both) == pytest.approx(0.5, abs=0.04)
+    assert 0.02 < np.mean(scores < detector.offset_) < 0.08
+    assert_allclose(detector.score_samples(gapped[::-7]), scores[::-7])
+
+
+def test_the_order_of_the_rows_does_not_move_the_threshold(detector):
+    other = CompositionalOutlierDetector().fit(people(2000, 0)[::-1])
+    assert other.offset_ == pytest.approx(detector.offset_)
+
+
+@pytest.mark.parametrize("contamination", [0, 0.6, "some", None])
+def test_a_bad_contamination_is_named(contamination):
+    with pytest.raises(ValueError, match="contamination"):
+        CompositionalOutlierDetector(contamination=contamination).fit([[1], [2]])
+
+
+@pytest.mark.parametrize("kind", [CompositionalImputer, CompositionalOutlierDetector])
+def test_parameters_of_the_default_estimator_can_be_set(kind):
+    fitted = kind().set_params(estimator__n_bins=3).fit(people(200, 0)).estimator_
+    assert_array_equal(fitted.domain_.sizes, [3, 3, 3, 2])
+    assert fitted.missing == "marginalize"
+    assert kind().estimator is None
