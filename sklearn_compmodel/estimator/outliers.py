@@ -20,6 +20,7 @@ from .estimator import CompositionalModelEstimator
 from .inputs import checked_table, header_of
 from .joint import OnJointModel
 from .prediction import OfValues, log_recorded, map_table
+from .scoring.events import cell_keys
 from .state import FittedState, fitted_state
 
 _AUTO_SHARE = 0.05
@@ -96,8 +97,7 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         given = columns.read_weights(sample_weight, table.n_rows)
         weights = np.ones(len(scores)) if given.values is None else given.values
         if is_auto:
-            keys = content_keys(columns.encode(table, estimator.domain_))
-            kept, held = _hold_out(keys, scores, weights, given.unit)
+            kept, held = _hold_out(table, weights, given.unit)
             if kept.any() and held.any():
                 with warnings.catch_warnings(action="ignore"):  # The first fit spoke.
                     second = clone(estimator).fit(X, sample_weight=kept / given.unit)
@@ -170,14 +170,16 @@ def _log_completed(state: FittedState, codes: NDArray[Any], log_within: Any) -> 
 
 
 def _hold_out(
-    keys: NDArray[Any], scores: NDArray[Any], weights: NDArray[Any], unit: int
+    table: columns.InputTable, weights: NDArray[Any], unit: int
 ) -> NDArray[np.float64]:
     """Return each row's weight among the rows that are kept, and among the others.
 
     The copies of a record are dealt to both sides, and its first row carries them. So
     neither the order of the rows matters, nor whether they are repeated or weighted.
     """
-    keys = scramble(keys, scores.astype(np.float32).view(np.uint32))
+    keys = np.zeros(table.n_rows, np.uint64)
+    for j in range(table.n_columns):
+        keys = scramble(keys, cell_keys(table.cells(j)))
     keys, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
     totals = np.bincount(ids, weights)
     n_copies = (totals if unit == 1 else np.bincount(ids, weights > 0)).clip(1)

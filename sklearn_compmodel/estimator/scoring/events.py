@@ -95,7 +95,7 @@ def raw_records(
         block = table.rows(rows.start, rows.stop)
         for j, which in told.items():
             keys[rows][which] += scramble(
-                scramble(_cell_keys(block.cells(j))[which], 0), j
+                scramble(cell_keys(block.cells(j))[which], 0), j
             )
     return Records.of(keys[kept, None].view(np.int64), weights, notes[kept])
 
@@ -141,7 +141,8 @@ def _count_states(values: Records, n_states: int) -> NDArray[np.intp]:
     return np.bincount(values.codes[:, 0], minlength=n_states)
 
 
-def _cell_keys(cells: Cells) -> Keys:
+def cell_keys(cells: Cells) -> Keys:
+    """Return 64 bits for each cell, which are equal for equal values."""
     if cells.ids is None:
         return _keys(cells.values)
     return look_up(_keys(cells.values), cells.ids, _keys(np.array([np.nan]))[0])
