@@ -28,14 +28,12 @@ from .frames.labels import (
     plain_label,
 )
 from .spellings import Spellings
-from .states.bins import TIME_KINDS, Bins, measure, measure_labels
+from .states.bins import TIME_KINDS, Bins, measure, measure_labels, measure_values
 from .states.spread import TAIL_POWER, Pieces
 
 MANY_UNSEEN = 20
 """So many rows without one known value are no chance."""
 
-# Closer to a known number than this, in steps of the grid, lies only float noise.
-_SAME_TICK = 0.01
 _DIGIT = re.compile(r"\d")
 
 
@@ -172,32 +170,28 @@ class Column(Variable):
 
         On a short scale, a new number costs ``novelty`` nats, and more with distance.
         """
-        scale, (values, ids) = self._numbers(), cells[:2]
-        if values.dtype == object:
-            rows, points = measure_labels(scale.scale, labels_of(values))
-        else:
-            rows = np.flatnonzero(~np.isnan(values))
-            points = measure(values[rows])
+        values, ids = cells[:2] if self.bins else cells.factorised()
         logs = np.zeros(len(values))
         if self.bins:
-            logs[rows] = scale.spread.log_probabilities(points)
-        elif self.has_nearest:
+            rows, points = measure_values(self.bins.scale, values)
+            logs[rows] = self.bins.spread.log_probabilities(points)
+        elif len(new := np.flatnonzero(self.encode_distinct(values) == UNSEEN)):
+            scale = self._numbers()
+            rows, points = measure_values(scale.scale, values[new])
             ticks = scale.grid.ticks(np.array(scale.means))
             steps = np.abs(scale.grid.ticks(points) - ticks[scale.locate(points)])
-            spacing = max(np.ptp(ticks) / len(ticks), 1)
-            far = (TAIL_POWER + 1) * np.log1p(steps / spacing)
-            logs[rows] = np.where(steps > _SAME_TICK, -novelty - far, 0)
+            far = np.log1p(steps / max(np.ptp(ticks) / len(ticks), 1))
+            logs[new[rows]] = -novelty - (TAIL_POWER + 1) * far
         return logs if ids is None else look_up(logs, ids, 0)
 
-    @property
+    @cached_property
     def has_nearest(self) -> bool:
         """Whether a new number is read as the nearest state.
 
         Two whole numbers are a flag, and a third is no more like either.
         """
-        if self.bins or not self.scale:
-            return bool(self.bins)
-        return len(self.scale) > 2 or self.scale.scale == "real"
+        is_flag = self.n_ordered < 3 and set(map(type, self.labels)) == {int}
+        return bool(self.bins or (not is_flag and self.scale))
 
     @property
     def n_guessable(self) -> int:

@@ -52,11 +52,13 @@ def draw_cells(
         bins = codes[(codes >= 0) & (codes < column.n_bins)].astype(np.intp)
         points = _draw(column, column.bins, bins, rng.random(len(bins)), condition)
     cells = _cells(column, codes, points)
+    if column.other_state is None or cells.ids is None:
+        return cells
     pooled = np.flatnonzero(codes == column.other_state)
     fresh = fresh_values(
         column.stand_in, column.states[: column.other_state], len(pooled)
     )
-    if fresh is None or not len(pooled) or cells.ids is None:
+    if fresh is None or not len(pooled):
         return cells
     # The stand-in is the last of the values.
     ids = cells.ids.astype(np.intp)

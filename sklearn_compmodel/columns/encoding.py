@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -29,18 +30,9 @@ def encode(
     n_rows = len(range(table.n_rows)[rows] if isinstance(rows, slice) else rows)
     codes = np.empty((n_rows, table.n_columns), code_dtype(max(domain.sizes)), "F")
     is_done = np.zeros(table.n_columns, bool)
-    if codes.size > _FEW_CELLS and any(
-        column.integer_run[1] for column in columns[: table.n_columns]
-    ):
-        for start, small, is_small in table.small_integers():
-            part = slice(start, start + len(is_small))
-            firsts, counts = np.array([c.integer_run for c in columns[part]]).T
-            shifted = small[rows] - firsts.astype(np.uint8)
-            codes[:, part] = shifted
-            # A value below the first wraps round to over 128.
-            is_done[part] = is_small & (
-                shifted.max(axis=0, initial=0) < counts.clip(max=128)
-            )
+    if codes.size > _FEW_CELLS:
+        for part, shifted, is_known in _in_runs(table, columns, rows):
+            codes[:, part], is_done[part] = shifted, is_known
     if table.n_rows <= _FEW_ROWS and n_rows == table.n_rows and not is_done.all():
         for j, cells in enumerate(table.lists()):
             if (found := columns[j].encode_few(cells)) is not None:
@@ -51,13 +43,29 @@ def encode(
     return codes
 
 
+def _in_runs(
+    table: InputTable, columns: tuple[Column, ...], rows: np.ndarray | slice
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Yield columns, their codes if they run like 3, 4, 5, and which ones do."""
+    if any(column.integer_run[1] for column in columns[: table.n_columns]):
+        for start, small, is_small in table.small_integers():
+            part = slice(start, start + len(is_small))
+            firsts, counts = np.array([c.integer_run for c in columns[part]]).T
+            shifted = small[rows] - firsts.astype(np.uint8)
+            # A value below the first wraps round to over 128.
+            is_within = shifted.max(axis=0, initial=0) < counts.clip(max=128)
+            yield part, shifted, is_small & is_within
+
+
 def log_within(table: InputTable, domain: Domain, novelty: float) -> np.ndarray:
     """Return the log-probability of each row's values, given their states."""
-    logs = np.zeros(table.n_rows)
-    for start, block in table.blocks():
-        for j, column in enumerate(columns_of(domain)[start:][: block.n_columns]):
-            if column.has_nearest:
-                logs += column.log_within(block.cells(j), novelty)
+    columns, logs = columns_of(domain)[: table.n_columns], np.zeros(table.n_rows)
+    may_cost = np.array([column.has_nearest for column in columns])
+    if may_cost.any():
+        for part, _, is_known in _in_runs(table, columns, slice(None)):
+            may_cost[part] &= ~is_known
+    for j in np.flatnonzero(may_cost).tolist():
+        logs += columns[j].log_within(table.cells(j), novelty)
     return logs
 
 

@@ -65,6 +65,14 @@ def measure_labels(scale: str, labels: list[Any]) -> tuple[np.ndarray, np.ndarra
     return np.array(rows, np.intp), measure(values)
 
 
+def measure_values(scale: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the same for an array of any dtype. A gap lies on no scale."""
+    if values.dtype == object:
+        return measure_labels(scale, values.tolist())
+    rows = np.flatnonzero(~np.isnan(values))
+    return rows, measure(values[rows])
+
+
 @dataclass(frozen=True)
 class Bins:
     """Adjacent ranges. A value outside all of them belongs to the nearest.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ class Spread:
         ticks = self._grid.snap(self._grid.ticks(points))
         low, cut, high = self._from[::2], self._to[::2], self._to[1::2]
         part = 4 * piece + (ticks >= low[piece]) + (ticks >= cut[piece])
-        logs, scales = self._log_parts()
+        logs, scales = self._log_parts
         result = logs[part + (ticks > high[piece])]
         for beyond, scale in zip(
             (low[0] - ticks, ticks - high[-1]), scales, strict=True
@@ -123,8 +124,9 @@ class Spread:
             result[far] -= (TAIL_POWER + 1) * np.log1p(beyond[far] / scale)
         return result
 
+    @cached_property
     def _log_parts(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the log-probability of a tick before, in and after each piece.
+        """The log-probability of a tick before, in and after each piece.
 
         That of a tail is at its start. The two tails' scales come second.
         """
