@@ -40,8 +40,8 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         default is ``CompositionalModelEstimator(missing="marginalize")``.
     contamination : "auto" or float, default="auto"
         The share of the training rows to flag, in (0, 0.5]. A model finds those rows
-        more probable than new ones, so "auto" instead sets the threshold on rows that
-        a second fit holds out, and flags about 5% of new rows of the same kind.
+        more probable than new ones, so "auto" lowers the threshold by what a second
+        fit loses on held-out rows, and flags about 5% of new rows of the same kind.
 
     Attributes
     ----------
@@ -96,14 +96,10 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         scores = _scores(estimator, table)
         given = columns.read_weights(sample_weight, table.n_rows)
         weights = np.ones(len(scores)) if given.values is None else given.values
+        offset = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)
         if is_auto:
-            kept, held = _hold_out(table, weights, given.unit)
-            if kept.any() and held.any():
-                with warnings.catch_warnings(action="ignore"):  # The first fit spoke.
-                    second = clone(estimator).fit(X, sample_weight=kept / given.unit)
-                    scores, weights = _scores(second, table), held
-        self.offset_ = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)
-        self.estimator_ = estimator
+            offset -= _optimism(estimator, table, weights, given.unit)
+        self.estimator_, self.offset_ = estimator, offset
         validate_data(self, header_of(X), skip_check_array=True)
         return self
 
@@ -167,6 +163,23 @@ def _log_completed(state: FittedState, codes: NDArray[Any], log_within: Any) -> 
                 points = column.quantiles(codes[rows, j].astype(np.intp), shares)
                 log_within[rows] += column.bins.spread.log_probabilities(points)
     return log_recorded(state, codes, log_within)
+
+
+def _optimism(
+    estimator: CompositionalModelEstimator,
+    table: columns.InputTable,
+    weights: NDArray[Any],
+    unit: int,
+) -> float:
+    """Return how much lower the threshold lies for new rows than for training rows."""
+    kept, held = _hold_out(table, weights, unit)
+    if not (kept.any() and held.any()):
+        return 0.0
+    with warnings.catch_warnings(action="ignore"):  # The first fit has spoken.
+        second = clone(estimator).fit(table.data, sample_weight=kept / unit)
+        scores = _scores(second, table)
+    known, new = (_threshold(scores, part, _AUTO_SHARE) for part in (kept, held))
+    return max(known - new, 0.0)
 
 
 def _hold_out(
