@@ -19,7 +19,7 @@ _STRAY_ANSWERS = 0.02
 # ...and so many were due, in it and in all such states, that this is no chance.
 _DUE_IN_A_STATE, _DUE_IN_ALL = 5, 20
 _SHARE_OF_BLANKS = 0.25
-_N_SHOWN = 20
+_N_SHOWN = 50
 
 
 def gaps_of(domain: Domain, codes: NDArray[Any]) -> NDArray[np.bool_]:

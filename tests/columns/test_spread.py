@@ -255,4 +255,5 @@ def test_what_one_person_wrote_is_pooled(wrap, n_gaps):
 
 def test_a_few_short_write_ins_are_pooled_but_a_rare_answer_is_not():
     assert column(["flan", "tart", *[None] * 99]).other_state == 0
-    assert column([*"abcdefgh"] * 9 + ["z"]).states[-1] == "z"
+    assert column([*"abcdefgh"] * 9 + ["y", "z"]).states[-2:] == ("y", "z")
+    assert column(["no"] * 99 + ["yes"]).states == ("no", "yes")

@@ -55,7 +55,9 @@ def is_write_in(tally: Tally, n_rows: float, is_listed: bool) -> np.ndarray:
     once = np.flatnonzero(tally.rows == 1)
     is_own[once] = [type(value) is str for value in tally.values[once]]
     texts = tally.values[is_own]
-    are_many = not is_listed and len(texts) >= _WRITE_IN_SHARE * len(tally.values)
+    # One rare text beside others is a rare answer, such as the one "yes".
+    enough = min(max(_WRITE_IN_SHARE * len(is_own), 2), len(is_own))
+    are_many = not is_listed and len(texts) >= enough
     if are_many or any(len(text.split()) >= _SENTENCE_WORDS for text in texts):
         return is_own
     return np.zeros_like(is_own)
