@@ -163,7 +163,7 @@ def learn_state(
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
     learned = learn(rows, settings, progress.on_step, data_bits)
     state = FittedState(
-        model=CompositionalModel.from_marginals(learned.marginals, domain),
+        model=CompositionalModel.from_marginals(learned.factors, domain),
         layout=training.layout,
         supervised=training.supervised,
         has_feature_names=training.has_feature_names,

@@ -126,6 +126,7 @@ def search_settings(
         raise ValueError("cover must be a list, not a set: its order matters.")
     return search.Settings(
         names=domain.names,
+        domain=domain,
         target=len(domain) - 1 if supervised else None,
         base=None if isinstance(estimator.base, str) else int(estimator.base),
         max_bits_ratio=float(estimator.max_bits_ratio),

@@ -91,7 +91,7 @@ def install(estimator: BaseEstimator, state: FittedState) -> None:
         "model_": model,
         "domain_": domain,
         "cover_": model.cover,
-        "bases_": tuple(marginal.base for marginal in model.marginals),
+        "bases_": tuple(entry.base for entry in model.entries),
         "model_bits_": model.bits,
         "data_bits_": state.data_bits,
         "stop_reason_": state.stop_reason,

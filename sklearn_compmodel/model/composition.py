@@ -147,7 +147,10 @@ class CompositionalModel:
         factors = self._parts if self._is_stored else ()
         refined = {factor.child for factor in factors if isinstance(factor, Terms)}
         links = []
-        for variables, table, source in self._links:
+        # Variables that no table holds come first, since terms may depend on them.
+        for variables, table, source in sorted(
+            self._links, key=lambda link: link.source < len(self._tables)
+        ):
             shares = np.ones(1) / table.shape[-1]
             if variables[-1] in refined and source < len(self._tables):
                 scope, joint = self._tables[source]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..rows import LocalRows, add_up
 from ..rows.records import Records
+from ..rows.sample import Sample, merge_samples
 from .exchange import regroup
 from .parts import Parts
 
@@ -86,6 +87,18 @@ class PartitionedRows:
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
         return self._totals.multiplicities, self._totals.n_records_with
+
+    def sample(self, n_records: int) -> Sample:
+        """Bring up to so many distinct records without gaps to this process."""
+
+        def merge(samples: list[Sample]) -> Sample:
+            return merge_samples(samples, n_records)
+
+        return self.shards.map(_sample, n_records).total(merge)
+
+
+def _sample(shard: Shard, n_records: int) -> Sample:
+    return shard.rows.sample(n_records)
 
 
 def _total(shard: Shard, task: Callable[..., Any], args: Sequence[Any]) -> Any:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from .blas import one_blas_thread
 from .block import WATCHED_STATES, Block
 from .distinct import count_repeats, distinct_records
+from .sample import Sample, sample_blocks
 
 # No power of two, at which transposing a block would thrash the cache.
 _BLOCK_ROWS = 15_000
@@ -61,6 +62,9 @@ class Rows(Protocol):
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
+
+    def sample(self, n_records: int) -> Sample:
+        """Bring up to so many distinct records without gaps to this process."""
 
 
 def whole_rows(weight: int, unit: int) -> int:
@@ -150,3 +154,7 @@ class LocalRows:
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
         return self._multiplicities
+
+    def sample(self, n_records: int) -> Sample:
+        """Return up to so many distinct records without gaps."""
+        return sample_blocks(self.blocks, self.unit, n_records)

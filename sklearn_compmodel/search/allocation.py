@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..coding import header_bits, largest_base, stored_bits
-from ..factors import Factor
+from ..factors import Factor, Terms
 from ..rows import Variables
 from ..tables import Marginal
 from .budget import Budget, Step
@@ -44,6 +44,11 @@ class Option(NamedTuple):
     gives: frozenset[object] = frozenset()
     needs: frozenset[object] = frozenset()
 
+    @property
+    def has_terms(self) -> bool:
+        """Whether this stores terms."""
+        return any(isinstance(factor, Terms) for factor in self.factors)
+
 
 NOTHING = Option((), 0.0, ())
 
@@ -56,11 +61,15 @@ class Slot(NamedTuple):
 
 
 class Allocation(NamedTuple):
-    """The factors bought in the order of their slots, and the steps that did so."""
+    """The factors bought in the order of their slots, and the steps that did so.
+
+    `parts` holds each option that was bought, with what it adds to the `fit`.
+    """
 
     factors: list[Factor]
     history: list[Step]
     fit: float
+    parts: list[tuple[Option, float]]
 
 
 def base_ladder(full_base: int) -> list[int]:
@@ -145,8 +154,9 @@ class _Market:
                 continue
             after = spent + int(bits[at] - bits[was])
             n_after = n_listed + self._n_listed[at] - self._n_listed[was]
+            move = "terms" if new.has_terms else "add"
             step = budget.step(
-                "refine" if new.variables == old.variables else "add",
+                "refine" if move == "add" and new.variables == old.variables else move,
                 new.variables,
                 new.fit - old.fit,
                 after + header_bits(n_after, budget.sizes, ceiling),
@@ -166,4 +176,6 @@ class _Market:
         # If no base reaches the ceiling, the prices were not quite the real ones.
         if budget.bits(factors) >= budget.limit:
             return None
-        return Allocation(factors, history, float(fits[held] @ self._worth))
+        added = fits[held] * self._worth
+        parts = [(options[at], fit) for at, fit in zip(held, added, strict=True)]
+        return Allocation(factors, history, float(added.sum()), parts)

@@ -19,11 +19,12 @@ from ..inference.arrays import Codes, starts_of
 from ..inference.elimination import rows_with_gaps
 from ..inference.rows import RowInference
 from ..model import CompositionalModel
-from ..rows import Block, Cells, Counts, Rows, Variables, count_states, distinct_records
+from ..rows import Block, Cells, Rows, count_states, distinct_records
 from ..tables import Marginal
 from .budget import Step
-from .learning import Learned, learn
+from .learning import learn
 from .settings import Settings
+from .spending import Learned
 
 # Far below those of predictions: a fit reads each row many times, for one draw.
 _ROW_COST = 2**14
@@ -58,7 +59,7 @@ def learn_with_gaps(
         n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
         data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
     states = [tuple(range(size)) for size in rows.sizes]
-    domain = Domain(tuple(map(Variable, settings.names, states)))
+    domain = settings.domain or Domain(tuple(map(Variable, settings.names, states)))
     known, (draws, per_row) = rows.total(_count_known), _draws_per_slot(rows)
     model = CompositionalModel.from_marginals(
         [Marginal((v,), -(-n // rows.unit)) for v, n in enumerate(known) if n.any()],
@@ -75,7 +76,7 @@ def learn_with_gaps(
     counts = count_states(completed)
     for done in range(1, _MAX_ROUNDS + 1):
         learned = learn(completed, free, None, data_bits)
-        model = CompositionalModel.from_marginals(learned.marginals, domain)
+        model = CompositionalModel.from_marginals(learned.factors, domain)
         completed = _completed(rows, model, draws, done)
         earlier, counts = counts, count_states(completed)
         # Gaps that crowd into one group of rows take longer. Their drift shows, and
@@ -85,13 +86,6 @@ def learn_with_gaps(
         if done >= n_rounds:
             break
     return learn(completed, settings, on_step, data_bits)
-
-
-def expected_counts(
-    rows: Rows, model: CompositionalModel, scopes: Sequence[Variables]
-) -> Counts:
-    """Return tables of the rows, with their gaps drawn from a model."""
-    return Counts.of(_completed(rows, model, _draws_per_slot(rows)[0], 0), scopes)
 
 
 def _count_known(block: Block) -> list[Cells]:

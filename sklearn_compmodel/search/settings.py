@@ -4,12 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from ..domain import Domain, Variable
+from ..factors import MAX_DEGREE
 from ..rows import Variables
+from ..tables import newcomers
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The estimator's parameters that bear on the search. `base=None` is "auto"."""
+    """The estimator's parameters that bear on the search.
+
+    `base=None` is "auto". Steps and terms need the `domain`.
+    """
 
     names: tuple[str, ...]
     target: int | None = None
@@ -21,6 +27,7 @@ class Settings:
     cover: tuple[Variables, ...] | None = None
     required: tuple[tuple[int, int], ...] = ()
     forbidden: tuple[tuple[int, int], ...] = ()
+    domain: Domain | None = None
 
     def __post_init__(self) -> None:
         for parameter in ("required", "forbidden"):
@@ -50,18 +57,50 @@ class Settings:
         """Whether fit to new rows is the aim, and not the paper's criterion."""
         return self.criterion == "predictive"
 
-    def without_target(self) -> "Settings":
-        """Return the settings for the features alone. The target comes last."""
-        target = self.target
-        cover = self.cover and tuple(c for c in self.cover if target not in c)
-        required = tuple(pair for pair in self.required if target not in pair)
+    @property
+    def variables(self) -> Domain:
+        """The variables that have names here. Without a `domain`, none has an order."""
+        return self.domain or Domain(tuple(Variable(name, ()) for name in self.names))
+
+    @property
+    def has_terms(self) -> bool:
+        """Whether terms may refine the tables."""
+        if self.structure != "general" or not self.is_predictive or self.domain is None:
+            return False
+        if self.cover is not None:
+            return bool(self.term_entries)
+        return self.max_marginal_size != 1
+
+    @property
+    def has_target_last(self) -> bool:
+        """Whether the target is in no table but its own, and has terms instead."""
+        return self.target is not None and self.cover is None and self.has_terms
+
+    @property
+    def term_entries(self) -> list[Variables]:
+        """The entries of the user's cover that are terms: they bring in nothing."""
+        cover = self.cover or ()
+        return [
+            entry
+            for entry, is_new in zip(cover, newcomers(cover), strict=True)
+            if not any(is_new) and len(entry) <= MAX_DEGREE + 1
+        ]
+
+    def for_tables(self) -> "Settings":
+        """Return the settings without all that only terms see to."""
+        if self.cover is not None and self.has_terms:
+            marks = zip(self.cover, newcomers(self.cover), strict=True)
+            cover = tuple(entry for entry, is_new in marks if any(is_new))
+            return replace(self, cover=cover, required=())
+        if not self.has_target_last:
+            return self
         return replace(
             self,
-            names=self.names[:target],
+            names=self.names[:-1],
+            domain=Domain(self.variables.variables[:-1]),
             target=None,
-            cover=cover,
-            required=required if cover is None else (),
-            forbidden=tuple(pair for pair in self.forbidden if target not in pair),
+            required=tuple(pair for pair in self.required if self.target not in pair),
+            forbidden=tuple(pair for pair in self.forbidden if self.target not in pair),
         )
 
     def _check_cover(
@@ -97,3 +136,12 @@ class Settings:
                 raise ValueError(
                     f"No marginal in cover holds the required pair {self.named(pair)}."
                 )
+
+
+def partners_of(pairs: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
+    """Return the variables that each is paired with."""
+    partners: dict[int, set[int]] = {}
+    for a, b in pairs:
+        partners.setdefault(a, set()).add(b)
+        partners.setdefault(b, set()).add(a)
+    return partners

@@ -13,14 +13,12 @@ from ..rows import Variables
 from ..tables import Marginal, child_tables, newcomers, round_to_base, smoothed_tables
 from .allocation import NOTHING, Option, Slot, base_ladder
 from .budget import Budget
-from .smoothing import smooth_conditionals
+from .smoothing import Conditional, smooth_conditionals
 from .structure import Plan
 
 # A table rounded to far fewer numerators than cells has lost what it was planned for.
 # Leaving those out halves the options to be smoothed and priced.
 _MAX_CELLS_PER_NUMERATOR = 8
-# With a target, bits go first to the marginals that hold it.
-_WORTH_WITHOUT_TARGET = 0.01
 
 
 class _Draft(NamedTuple):
@@ -47,12 +45,28 @@ class TableOffer:
             )
         ]
 
-    def whole(self) -> list[Marginal]:
-        """Store the plan as it is, whatever that takes."""
-        drafts = self._drafts
-        if self._settings.cover is None:
-            drafts = _merge_contained(drafts)
+    def whole(self) -> tuple[list[Marginal], dict[Variables, Conditional]]:
+        """Store the plan as it is, and return each family's conditional too."""
+        marginals, parts = _smooth(self._drafts, self._settings.is_predictive)
+        return marginals, _by_family(self._drafts, parts)
+
+    def merged(self) -> list[Marginal] | None:
+        """Store a searched plan in fewer tables, if some contain others."""
+        drafts = _merge_contained(self._drafts)
+        if self._settings.cover is not None or len(drafts) == len(self._drafts):
+            return None
         return _store(drafts, self._settings.is_predictive)
+
+    def smoothed(self, bought: Sequence[Marginal]) -> dict[Variables, Conditional]:
+        """Return the conditionals of one table from each of the `slots`."""
+        drafts = [
+            _without_last_parents(draft, len(draft.variables) - len(table.variables))
+            for draft, table in zip(self._drafts, bought, strict=True)
+        ]
+        drafts = [d._replace(base=t.base) for d, t in zip(drafts, bought, strict=True)]
+        plain, tuned = (_smooth(drafts, is_tuned)[1] for is_tuned in (False, True))
+        parts = [(tuned if t.smoothing else plain)[at] for at, t in enumerate(bought)]
+        return _by_family(drafts, parts)
 
     def least(self, base: int) -> list[Marginal]:
         """Store no more than the user has asked for."""
@@ -106,19 +120,30 @@ class TableOffer:
         linked = [offer for offer in offers if len(offer[1].variables) > 1]
         options: list[list[Option]] = [[] for _ in shapes]
         for tuned, some in ((False, offers), (True, linked)):
-            marginals, fits = _smooth([draft for _, draft in some], tuned)
-            for (slot, draft), marginal, fit in zip(some, marginals, fits, strict=True):
-                option = Option((marginal,), fit - _free_fit(draft), draft.variables)
+            marginals, parts = _smooth([draft for _, draft in some], tuned)
+            for (slot, draft), marginal, own in zip(
+                some, marginals, parts, strict=True
+            ):
+                fit = sum(part.fit for part in own) - _free_fit(draft)
+                option = Option((marginal,), fit, draft.variables)
                 if self._settings.decomposable:
                     option = option._replace(gives=_pairs(draft.variables))
                     if draft.variables != shapes[slot][0].variables:
                         option = option._replace(needs=_pairs(draft.variables[:-1]))
                 options[slot].append(option)
-        target = self._settings.target
-        return [
-            Slot(some, 1 if target in (None, *d.variables) else _WORTH_WITHOUT_TARGET)
-            for some, d in zip(options, self._drafts, strict=True)
-        ]
+        return list(map(Slot, options))
+
+
+def _by_family(
+    drafts: Sequence[_Draft], parts: Sequence[Sequence[Conditional]]
+) -> dict[Variables, Conditional]:
+    """Name each conditional by its parents and then its child."""
+    families: dict[Variables, Conditional] = {}
+    for draft, own in zip(drafts, parts, strict=True):
+        marks = dict(zip(draft.variables, draft.is_new, strict=True))
+        order = tuple(sorted(marks, key=marks.__getitem__))
+        families |= {order[: part.root.ndim]: part for part in own}
+    return families
 
 
 def _pairs(variables: Variables) -> frozenset[object]:
@@ -175,10 +200,10 @@ def _store(drafts: Sequence[_Draft], tuned: bool = True) -> list[Marginal]:
 
 def _smooth(
     drafts: Sequence[_Draft], tuned: bool
-) -> tuple[list[Marginal], list[float]]:
-    """Return the drafts as marginals, with the log-likelihood of each on new rows.
+) -> tuple[list[Marginal], list[list[Conditional]]]:
+    """Return the drafts as marginals, with a conditional for each new variable.
 
-    That is judged by the drafts' `expected` counts if they have them, and else by
+    Fit is judged by the drafts' `expected` counts if they have them, and else by
     leaving rows out. Unless `tuned`, smoothing is the default, which takes no bits.
     """
     numerators = [round_to_base(draft.rows, draft.base) for draft in drafts]
@@ -189,10 +214,10 @@ def _smooth(
         rows += child_tables(judge, draft.is_new)
     leave_out = all(draft.expected is None for draft in drafts)
     conditionals = iter(smooth_conditionals(rows, stored, tuned, leave_out))
-    marginals, fits = [], []
+    marginals, smoothed = [], []
     for draft, table in zip(drafts, numerators, strict=True):
         parts = list(islice(conditionals, sum(draft.is_new)))
         smoothing = tuple(code for part in parts for code in part.strengths)
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
-        fits.append(sum(part.fit for part in parts))
-    return marginals, fits
+        smoothed.append(parts)
+    return marginals, smoothed

@@ -38,8 +38,8 @@ def learn_codes(codes, sizes=SIZES, **settings):
     learned = learn(LocalRows(codes, sizes), Settings(names, **settings))
     states = (tuple(range(size)) for size in sizes)
     domain = Domain(tuple(map(Variable, names, states)))
-    return learned, CompositionalModel.from_marginals(learned.marginals, domain)
+    return learned, CompositionalModel.from_marginals(learned.factors, domain)
 
 
 def share_a_marginal(learned, *variables):
-    return any(set(variables) <= set(m.variables) for m in learned.marginals)
+    return any(set(variables) <= set(m.variables) for m in learned.factors)

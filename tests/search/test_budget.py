@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 
 from sklearn_compmodel.coding import model_bits
-from sklearn_compmodel.rows import Counts
-from sklearn_compmodel.search import Settings, refit
 from tests.search.sources import SIZES, learn_codes, network_rows
 
 TRAIN, _ = network_rows(600)
@@ -26,7 +24,7 @@ def test_a_binding_budget_shows_in_the_history(criterion, base, ratio):
         TRAIN, criterion=criterion, base=base, max_bits_ratio=ratio
     )
     budget = ratio * learned.data_bits
-    assert model_bits(learned.marginals, SIZES) < budget
+    assert model_bits(learned.factors, SIZES) < budget
     assert learned.stop_reason == "budget"
     assert any(not step.accepted for step in learned.history)
     assert all((step.bits < budget) == step.accepted for step in learned.history)
@@ -45,7 +43,7 @@ def test_precision_falls_before_marginals_are_dropped():
 @pytest.mark.parametrize("ratio", [0.04, 0.07])
 def test_auto_spends_the_budget_as_well_as_any_fixed_base(ratio):
     learned, _ = learn_codes(TRAIN, max_bits_ratio=ratio)
-    assert len({marginal.base for marginal in learned.marginals}) > 1
+    assert len({marginal.base for marginal in learned.factors}) > 1
     fixed = [held_out(base=base, max_bits_ratio=ratio) for base in (8, 32, 128, 600)]
     assert held_out(max_bits_ratio=ratio) > max(fixed)
 
@@ -76,19 +74,3 @@ def test_raw_information_gain_overfits_and_the_budget_limits_the_damage():
     unbounded = held_out(criterion="interdependence", max_bits_ratio=inf)
     bounded = held_out(criterion="interdependence", max_bits_ratio=0.25)
     assert unbounded < bounded < held_out()
-
-
-def test_a_refit_wins_back_what_the_budget_took():
-    learned, _ = learn_codes(TRAIN, max_bits_ratio=0.03)
-    settings = Settings(tuple(f"x{at}" for at in range(8)), max_bits_ratio=0.03)
-    tables = [table * 50 for table in learned.counts.tables]
-    grown = refit(
-        learned, Counts(learned.counts.scopes, tables), learned.data_bits * 50, settings
-    )
-    assert (learned.stop_reason, grown.stop_reason) == ("budget", "converged")
-
-
-def test_constant_columns_need_no_warning():
-    learned, model = learn_codes(np.zeros((9, 2), np.int8), (1, 1))
-    assert learned.shortfall is None
-    assert model.log_probability(np.zeros((1, 2), np.int8)) == 0

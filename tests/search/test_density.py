@@ -66,7 +66,7 @@ def test_the_true_marginals_are_found_and_nothing_is_linked_to_noise():
     learned, model = learn_codes(TRAIN)
     assert share_a_marginal(learned, 0, 1, 2)
     assert share_a_marginal(learned, 1, 3, 4, 5)
-    assert (7,) in [marginal.variables for marginal in learned.marginals]
+    assert (7,) in [marginal.variables for marginal in learned.factors]
     assert LOG_TRUTH.mean() - model.log_probability(TEST).mean() < 0.03
     assert learned.stop_reason == "converged"
     assert learned.history[-1].bits == model.bits
@@ -88,7 +88,7 @@ def test_causes_listed_before_effects_are_found_without_reversals():
 def test_many_columns_of_noise_get_next_to_no_links(n_columns):
     codes = np.random.default_rng(0).integers(0, 3, (60, n_columns), np.int8)
     learned, _ = learn_codes(codes, (3,) * n_columns)
-    assert sum(len(family) - 1 for family in learned.counts.scopes) < 0.05 * n_columns
+    assert sum(len(table.variables) - 1 for table in learned.factors) < 0.05 * n_columns
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -102,7 +102,7 @@ def test_the_climb_ends_under_huge_weights(seed):
     learned = learn(
         LocalRows(codes, (3,) * 6, weights), settings, lambda _: next(steps)
     )
-    assert len(learned.marginals) == 5
+    assert len(learned.factors) == 5
 
 
 def test_the_climb_takes_back_and_turns_links():
@@ -178,7 +178,7 @@ def test_limits_on_the_cover_hold(required, forbidden, size, structure, target, 
         return
     assert all(share_a_marginal(learned, *pair) for pair in required)
     assert not any(share_a_marginal(learned, *pair) for pair in forbidden)
-    assert max(len(m.variables) for m in learned.marginals) <= (size or 8)
+    assert max(len(m.variables) for m in learned.factors) <= (size or 8)
     assert structure == "general" or model.is_decomposable()
 
 

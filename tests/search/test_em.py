@@ -26,7 +26,7 @@ def fit(codes, weights=None, unit=1, on_step=None, **settings):
     domain = make_domain([3] * codes.shape[1])
     rows = LocalRows(codes, domain.sizes, weights, unit)
     learned = learn_with_gaps(rows, Settings(domain.names, **settings), on_step)
-    return learned, CompositionalModel.from_marginals(learned.marginals, domain)
+    return learned, CompositionalModel.from_marginals(learned.factors, domain)
 
 
 def links(model):

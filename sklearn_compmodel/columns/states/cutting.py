@@ -54,14 +54,15 @@ def bin_starts(
     far = np.union1d(far, _voids(points[present])[: (most - len(far)) // 4])
     n_shares = most - len(far)
     while True:
-        starts = np.union1d(_share_out(weights[present], n_shares, not n_bins), far)
+        starts = np.union1d(share_out(weights[present], n_shares, not n_bins), far)
         if len(starts) <= most:
             return present[starts]
         # A heavy value parted the bin that it lay in.
         n_shares -= (len(starts) - most + 1) // 2
 
 
-def _share_out(weights: np.ndarray, n_bins: int, tapers: bool) -> np.ndarray:
+def share_out(weights: np.ndarray, n_bins: int, tapers: bool) -> np.ndarray:
+    """Return where runs of about even weight start, finer at the ends if it tapers."""
     # A heavy value counts as one bin, so mostly zeros leave the others to the rest.
     n_heavy, share = 0, weights.sum() / n_bins
     while (count := int((heavy := weights > share).sum())) > n_heavy:

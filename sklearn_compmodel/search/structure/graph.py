@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...rows import Variables
 from ...tables import MAX_TABLE_CELLS
-from ..settings import Settings
+from ..settings import Settings, partners_of
 
 
 class Graph:
@@ -31,7 +31,7 @@ class Graph:
         self.neighbours: list[set[int]] = [set() for _ in sizes]
         self.decomposable = settings.decomposable
         self._max_size = settings.max_marginal_size or len(sizes)
-        self._forbidden = _partners(settings.forbidden)
+        self._forbidden = partners_of(settings.forbidden)
         self._link_required(settings)
         self.n_required = [len(parents) for parents in self.parents]
 
@@ -133,7 +133,7 @@ class Graph:
 
     def _link_required(self, settings: Settings) -> None:
         """Orient the required pairs by peeling off the least connected variable."""
-        partners = _partners(settings.required)
+        partners = partners_of(settings.required)
         while partners:
             families = [(*sorted(partners[v]), v) for v in sorted(partners)]
             # The target goes last, so that it has no parents.
@@ -162,11 +162,3 @@ class Graph:
                 b in self._forbidden.get(a, ()) for a, b in combinations(family, 2)
             )
         )
-
-
-def _partners(pairs: Iterable[tuple[int, int]]) -> dict[int, set[int]]:
-    partners: dict[int, set[int]] = {}
-    for a, b in pairs:
-        partners.setdefault(a, set()).add(b)
-        partners.setdefault(b, set()).add(a)
-    return partners

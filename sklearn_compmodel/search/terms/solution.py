@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from math import log2
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,11 @@ from numpy.typing import NDArray
 
 from ...factors import Terms, coefficient_unit
 from .likelihood import Matrix
+
+# Prices of a bit, in nats, at each of which the terms are cut down to what pays.
+_PRICES = 0.004 * 2.0 ** np.arange(28)
+# About what a coefficient takes beyond a zero, and what it takes to name an input.
+_COEFFICIENT_BITS, _NAME_BITS = 3, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +35,8 @@ class Solution:
         Of the centred inputs, with the loss's second derivative in each.
     means : ndarray of shape (n_inputs,)
         What was taken off each input to centre it, which is 0 for the constant.
+    gain : float
+        The nats that the terms gain over the table alone.
     """
 
     child: int
@@ -37,11 +46,45 @@ class Solution:
     coefficients: Matrix
     means: Matrix
     curvature: Matrix
+    gain: float
 
     def rounded(self, base: int) -> Terms:
-        """Round to a base. The constant makes up for the others' errors."""
+        """Return all the terms at a base."""
+        return self._stored(self.coefficients, base)[0]
+
+    def options(self, full_base: int, may_lower: bool) -> Iterator[tuple[Terms, float]]:
+        """Yield ever cheaper forms of the terms, with the nats that each gains."""
+        worth = np.square(self.coefficients) * self.curvature / 2
+        # Where inputs move together, the terms gain more than the sum of their parts.
+        together = max(1.0, self.gain / max(float(worth.sum()), 1e-9))
+        worth *= together
+        worth[0] = np.inf
+        last = None
+        for price in [0, *_PRICES]:
+            surplus = (worth - price * _COEFFICIENT_BITS).clip(0)
+            naming = price * (_NAME_BITS + len(self.outputs))
+            kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > naming)
+            if not kept[1:].any():
+                return
+            base = full_base
+            if may_lower and price:
+                # Rounding costs a coefficient curvature / (6 base) nats, and a bit
+                # more of precision takes that down by three quarters.
+                wanted = self.curvature[kept].mean() / (4 * price)
+                base = min(base, 2 ** round(log2(max(wanted, 1))))
+            if last != (last := (base, np.count_nonzero(kept))):
+                terms, values = self._stored(self.coefficients * kept, base)
+                errors = np.square(values - self.coefficients) * self.curvature / 2
+                yield terms, self.gain - together * float(errors.sum())
+
+    def _stored(self, coefficients: Matrix, base: int) -> tuple[Terms, Matrix]:
+        """Round to a base, and also return the coefficients that this amounts to."""
         unit = coefficient_unit(base)
-        numbers = np.rint(self.coefficients / unit).astype(np.float64)
-        numbers[0] = np.rint(self.coefficients[0] / unit - self.means @ numbers)
+        numbers = np.rint(coefficients / unit).astype(np.float64)
+        # The stored inputs are not centred, so the constant makes up for their means.
+        shift = self.means @ numbers
+        numbers[0] = np.rint(coefficients[0] / unit - shift)
         scale = round((self.scale - 1) / unit)
-        return Terms.of(self.child, base, scale, self.inputs, self.outputs, numbers)
+        terms = Terms.of(self.child, base, scale, self.inputs, self.outputs, numbers)
+        numbers[0] += shift
+        return terms, numbers * unit

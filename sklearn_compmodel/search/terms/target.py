@@ -277,6 +277,7 @@ class _Learner:
         fit, solver = self.solver(fit, self.children(self.evidence.weights[None]))
         for _ in range(2):
             fit, determined = self.solve(fit, solver, _PASSES)
+        null = -self.root[self.states] @ self.evidence.weights
         coefficients = temperature * solver.coefficients.T
         self.fill_rare_states(fit, coefficients, solver.means, determined[0].T)
         return Solution(
@@ -287,6 +288,7 @@ class _Learner:
             coefficients,
             solver.means,
             solver.curvature.T,
+            float(null - solver.losses[0]),
         )
 
     def fill_rare_states(

@@ -1,0 +1,232 @@
+"""Store a plan and its terms whole if they fit, and else as much of them as does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import takewhile
+from math import fsum
+from typing import NamedTuple
+
+from ..coding import largest_base, stored_bits
+from ..exceptions import UnacceptableModelError
+from ..factors import Factor, Steps, Terms
+from ..rows import Counts
+from ..tables import Marginal
+from .allocation import Allocation, Option, Slot, allocate
+from .budget import Budget, Step
+from .refining import Refiner, term_slots
+from .steps import StepOffer
+from .storing import TableOffer
+from .structure import Plan
+from .terms.solution import Solution
+
+# With a target, bits go first to what holds it.
+_WORTH_WITHOUT_TARGET = 0.01
+
+
+class Learned(NamedTuple):
+    """A model's factors, with the record of how they were found.
+
+    `shortfall` is a warning for the user, if the budget has cost the model its point.
+    """
+
+    factors: tuple[Factor, ...]
+    history: tuple[Step, ...]
+    shortfall: str | None = None
+
+    @property
+    def stop_reason(self) -> str:
+        """Whether the budget rejected a step."""
+        return "converged" if all(step.accepted for step in self.history) else "budget"
+
+
+class Spender:
+    """Turns a plan into stored factors below the budget."""
+
+    def __init__(self, plan: Plan, steps: StepOffer, budget: Budget) -> None:
+        self._plan, self._steps, self._budget = plan, steps, budget
+        self._settings = budget.settings
+        self._tables = TableOffer(plan, budget)
+        self._base, self._may_lower = (
+            self._tables.full_base,
+            budget.settings.base is None,
+        )
+
+    def spend(self, refiner: Refiner | None) -> Learned:
+        """Fit terms to the whole tables, if there is a refiner, and store them all."""
+        steps = self._steps.whole(self._base)
+        tables, smoothed = self._tables.whole()
+        solutions = refiner.fit(smoothed, steps) if refiner else []
+        rounded = [(s.rounded(self._base), s.gain) for s in solutions]
+        gains = {
+            terms: gain for terms, gain in rounded if terms.inputs.max(initial=-1) >= 0
+        }
+        if not gains:  # Merging moves variables ahead of those that terms would need.
+            tables = self._tables.merged() or tables
+        whole: tuple[Factor, ...] = (*steps.values(), *tables, *gains)
+        is_merged = len(tables) < len(self._plan.counts.scopes)
+        bits = self._budget.bits(whole)
+        last = self._budget.step("merge" if is_merged else "complete", (), 0.0, bits)
+        if last.accepted:
+            return Learned(whole, self._history(last, gains, largest_base(whole)))
+
+        found = self._allocate(solutions, refiner)
+        if all(step.accepted for step in found.history):
+            found.history.append(last._replace(move="complete"))
+        shortfall = self._shortfall(whole, solutions, found)
+        return Learned(tuple(found.factors), tuple(found.history), shortfall)
+
+    def _history(
+        self, last: Step, gains: dict[Terms, float], base: int
+    ) -> tuple[Step, ...]:
+        """Tell how a model that fits was found. Some steps may fit only as a whole."""
+        planned, budget = self._plan.steps, self._budget
+        prices = stored_bits(list(gains), budget.sizes, base)
+        last = last._replace(bits=last.bits - int(prices.sum()))
+        kept = list(
+            takewhile(lambda s: s.bits < last.budget or not s.accepted, planned)
+        )
+        if last.move == "merge" or len(kept) < len(planned):
+            kept.append(last._replace(gain=fsum(s.gain for s in planned[len(kept) :])))
+        for (terms, gain), bits in zip(gains.items(), prices.cumsum(), strict=True):
+            kept.append(budget.step("terms", (terms.child,), gain, last.bits + bits))
+        return tuple(kept)
+
+    def _buy(
+        self, slots: Sequence[Slot], solutions: Sequence[Solution]
+    ) -> Allocation | None:
+        slots = [*slots, *term_slots(solutions, self._base, self._may_lower)]
+        if (target := self._settings.target) is not None:
+            slots = [
+                slot
+                if any(target in option.variables for option in slot.options)
+                else slot._replace(worth=_WORTH_WITHOUT_TARGET)
+                for slot in slots
+            ]
+        return allocate(slots, self._budget)
+
+    def _allocate(
+        self, solutions: Sequence[Solution], refiner: Refiner | None
+    ) -> Allocation:
+        """Weigh tables, steps and terms against each other by their gain per bit."""
+        slots = self._steps.slots(self._base, self._may_lower) + self._tables.slots()
+        found = self._buy(slots, solutions)
+        aimed = [s for s in solutions if self._is_aim(s)]
+        if found is not None and refiner is not None and self._settings.cover is None:
+            found = self._refitted(found, solutions, refiner)
+        if self._settings.cover is not None or self._settings.for_tables().required:
+            return found or self._refuse()
+        if found is None or aimed:
+            # Even the cheapest tables of the features may be too dear for the target.
+            plain = self._independent(aimed)
+            found = plain if found is None or plain.fit > found.fit else found
+        return found
+
+    def _is_aim(self, solution: Solution) -> bool:
+        return (
+            self._settings.has_target_last and solution.child == self._settings.target
+        )
+
+    def _refitted(
+        self, found: Allocation, solutions: Sequence[Solution], refiner: Refiner
+    ) -> Allocation:
+        """Fit new terms where a table has lost parents, and buy terms again."""
+        kept = [factor for factor in found.factors if not isinstance(factor, Terms)]
+        tables = [factor for factor in kept if isinstance(factor, Marginal)]
+        cut = {
+            table.variables[-1]
+            for table, planned in zip(tables, self._plan.counts.scopes, strict=True)
+            if table.variables != planned
+        }
+        bought = [f for f in found.factors if isinstance(f, Terms)]
+        if all(terms.child not in cut for terms in bought):
+            return found
+        steps = {
+            factor.variable: factor for factor in kept if isinstance(factor, Steps)
+        }
+        solutions = [solution for solution in solutions if solution.child not in cut]
+        solutions += refiner.fit(self._tables.smoothed(tables), steps, cut)
+        fit = found.fit - fsum(w for o, w in found.parts if o.has_terms)
+        held = Slot([Option(tuple(kept), fit, tuple(range(len(self._budget.sizes))))])
+        again = self._buy([held], sorted(solutions, key=lambda s: s.child))
+        assert again is not None
+        return again._replace(history=found.history + again.history)
+
+    def _independent(self, aimed: Sequence[Solution]) -> Allocation:
+        """Give up all links of tables, the user's base, and then whole variables."""
+        counts = self._plan.counts
+        tables = [
+            table.reshape(-1, table.shape[-1]).sum(axis=0) for table in counts.tables
+        ]
+        alone = dict(zip((scope[-1:] for scope in counts.scopes), tables, strict=True))
+        alone |= zip(self._steps.counts.scopes, self._steps.counts.tables, strict=True)
+        plan = Plan(
+            Counts(list(alone), list(alone.values()), counts.unit), [0] * len(alone)
+        )
+        offer = TableOffer(plan, self._budget)
+        slots = offer.last_resorts(may_drop=True)
+        kept = offer.last_resorts(may_drop=False)
+        return (
+            self._buy([*slots[:-1], kept[-1]] if aimed else kept, aimed)
+            or self._buy(slots, [])
+            or Allocation([], [], 0.0, [])
+        )
+
+    def _least_bits(self, base: int) -> int:
+        return self._budget.bits(
+            [*self._steps.whole(base).values(), *self._tables.least(base)]
+        )
+
+    def _refuse(self) -> Allocation:
+        base = 1 if self._may_lower else self._base
+        what = "required pairs need" if self._settings.cover is None else "cover needs"
+        raise UnacceptableModelError(
+            f"The {what} {self._least_bits(base):,} bits at base {base:,}, but "
+            f"{self._budget.rule}. Ask for smaller marginals, lower base or raise "
+            "max_bits_ratio."
+        )
+
+    def _shortfall(
+        self, whole: Sequence[Factor], solutions: Sequence[Solution], found: Allocation
+    ) -> str | None:
+        """Say so if the budget leaves no dependence, or little of the target's."""
+        advice, budget = "Use more rows or raise max_bits_ratio.", self._budget
+        bases = [f.base for f in found.factors if isinstance(f, Marginal)]
+        n_tables = len(self._plan.counts.scopes)
+        if _has_links(found.factors):
+            for solution in filter(self._is_aim, solutions):
+                kept = fsum(
+                    option.fit
+                    for option, _ in found.parts
+                    if option.has_terms and option.variables == (solution.child,)
+                )
+                if kept < solution.gain / 2:
+                    return (
+                        f"The bit budget keeps only {kept / solution.gain:.0%} of what "
+                        f"the features tell of the target: {budget.rule}. {advice}"
+                    )
+            return None
+        is_lowered = len(bases) < n_tables or (
+            not self._may_lower and min(bases) < self._base
+        )
+        # Constants are modelled exactly by nothing at all.
+        if max(budget.sizes) == 1 or not (_has_links(whole) or is_lowered):
+            return None
+        outcome = ""
+        if n_dropped := n_tables - len(bases):
+            outcome = f" {n_dropped} of {n_tables} variables are left uniform."
+        elif min(bases) < self._base:
+            outcome = " Their precision is lowered."
+        return (
+            f"The bit budget admits no dependence between the variables: "
+            f"{budget.rule}, and independent variables at base {self._base:,} take "
+            f"{self._least_bits(self._base):,}.{outcome} {advice}"
+        )
+
+
+def _has_links(factors: Sequence[Factor]) -> bool:
+    return any(
+        isinstance(factor, Terms)
+        or (isinstance(factor, Marginal) and len(factor.variables) > 1)
+        for factor in factors
+    )

@@ -1,0 +1,113 @@
+"""Refine the tables of a density model with terms over pairs of variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...factors import MAX_DEGREE, NO_CONTRAST, Inputs
+from ...rows.sample import Sample
+from .basis import Basis, Kind, block_sums
+from .offsets import Offsets
+from .solution import Solution
+from .solver import Solver
+
+# Children are fitted together up to so many outputs, which is wide enough for fast
+# products, or up to so many (states x records) cells, which bounds the memory.
+_OUTPUTS, _CELLS = 256, 2**24
+# Most (inputs x records) cells. Wider designs get fewer records.
+_DESIGN_CELLS = 2**26
+# The prior variance of a term starts as the product of these for its two kinds.
+_FIRST_VARIANCE = np.array([0.5, 0.5, 0.3, 0.3, 0.1], np.float32)
+# A pool of terms counts for so many coefficients in each of its members' variances.
+_POOLING = 5
+# Variances need many updates to reach a tight link, and few steps in between. They
+# end once the loss moves by less than this share.
+_ROUNDS, _PASSES, _SETTLED = 10, 3, 5e-4
+
+
+def fit_density(
+    offsets: Offsets, parents: Mapping[int, NDArray[np.intp]], sample: Sample
+) -> Iterator[Solution]:
+    """Yield the terms of children on the given earlier variables."""
+    children = np.array(list(parents), np.intp)
+    costs = np.maximum(
+        offsets.n_outputs[children] / _OUTPUTS,
+        offsets.contrasts.sizes[children] * len(sample.codes) / _CELLS,
+    )
+    turns = (costs.cumsum() - costs).astype(int)
+    for turn in np.unique(turns):
+        chosen = {child: parents[child] for child in children[turns == turn].tolist()}
+        yield from _fit_together(offsets, chosen, sample)
+
+
+def _fit_together(
+    offsets: Offsets, parents: Mapping[int, NDArray[np.intp]], sample: Sample
+) -> Iterator[Solution]:
+    inputs = offsets.inputs
+    inputs = inputs[np.isin(inputs.variables, np.concatenate(list(parents.values())))]
+    if not len(inputs):
+        return
+    products = np.vstack([np.full(MAX_DEGREE, NO_CONTRAST), inputs.products])
+    layout = Inputs(offsets.contrasts, products)
+    inputs, products = inputs[layout.order[1:] - 1], products[layout.order]
+    sample = sample.first(_DESIGN_CELLS // layout.n_dense)
+    groups, outputs = offsets.children(list(parents), sample)
+    solver = Solver(layout.design(sample.codes, np.float32), groups)
+    children = list(dict.fromkeys(outputs.variables.tolist()))
+    n_sources = max(len(offsets.rank), 1 + max(map(max, parents.values())))
+    is_parent = np.zeros((len(children), n_sources), bool)
+    for marks, child in zip(is_parent, children, strict=True):
+        marks[parents[child]] = True
+    allowed = is_parent[solver.owner[outputs.starts]][:, inputs.blocks.variables]
+    before = solver.losses
+    _solve_by_evidence(solver, outputs, inputs, allowed)
+    for at, child in enumerate(children):
+        own = solver.owner == at
+        coefficients = solver.coefficients[own].T
+        kept = np.flatnonzero(coefficients.any(axis=1) | (products[:, 0] < 0))
+        yield Solution(
+            child,
+            float(solver.scales[at]),
+            products[kept],
+            outputs.numbers[own] - offsets.contrasts.starts[child],
+            coefficients[kept],
+            solver.means[kept],
+            solver.curvature[own].T[kept],
+            float(before[at] - solver.losses[at]),
+        )
+
+
+def _solve_by_evidence(
+    solver: Solver, outputs: Basis, inputs: Basis, allowed: NDArray[np.bool_]
+) -> None:
+    """Fit the coefficients, and by MacKay's updates each block's prior variance.
+
+    That is drawn toward the variance of the child's like blocks, and that toward the
+    variance of all like blocks.
+    """
+    damping = outputs.damping[:, None] * inputs.damping
+    row_kinds, kinds = outputs.blocks.kinds[:, None], inputs.blocks.kinds
+    variances = first = _FIRST_VARIANCE[row_kinds] * _FIRST_VARIANCE[kinds]
+    rows = np.arange(len(row_kinds))[:, None]
+    pools = [(key * len(Kind) + kinds).ravel() for key in (row_kinds, rows)]
+    prior = np.empty_like(solver.coefficients)
+    prior[:, 0] = 1e4 * outputs.damping  # as good as free
+    for at in range(_ROUNDS):
+        by_output = (allowed * variances).astype("f").repeat(outputs.lengths, axis=0)
+        prior[:, 1:] = by_output.repeat(inputs.lengths, axis=1) * damping
+        before = solver.losses.sum()
+        determined = solver.solve(prior, _PASSES)[:, 1:]
+        if at and abs(before - solver.losses.sum()) < _SETTLED * before:
+            return
+        squares = np.square(solver.coefficients[:, 1:]) / damping
+        sums = [block_sums(each, outputs, inputs) for each in (squares, determined)]
+        pooled = [
+            [np.bincount(pool, each.ravel())[pool].reshape(each.shape) for each in sums]
+            for pool in pools
+        ]
+        variances = first
+        for total, count in [*pooled, sums]:
+            variances = (total + _POOLING * variances) / (count + _POOLING)
