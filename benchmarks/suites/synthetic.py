@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn_compmodel import CompositionalModelEstimator
 
 from .. import data as sets
-from ..harness import Table
+from ..harness import Cell, Table
 from ..peers.synthesisers import copula, trees
 
 MAX_ROWS = 10_000
@@ -64,7 +64,7 @@ def run(data: Path, quick: bool) -> list[Table]:
         "Held-out real rows show how often that happens by chance.",
         ["set", "held-out", *makers],
     )
-    shares = []
+    shares: list[list[Cell]] = []
     for name in sets.mixed_names(data)[: 1 if quick else None]:
         train, real = halves(data, name)
         made = [make(train, len(real)) for make in makers.values()]

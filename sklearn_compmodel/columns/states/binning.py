@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.special import pdtrc
 
@@ -24,13 +22,11 @@ def bins_of(
     tally: Tally,
     settings: ColumnSettings,
     scale: str,
-    cuts: Sequence[int] = (),
     edges: np.ndarray | None = None,
 ) -> Bins:
     """Cut sorted values into bins, at the user's ``edges`` if there are any.
 
-    Bins also begin at the positions ``cuts``. However coarse the bins, their pieces
-    are as fine as the rows support.
+    However coarse the bins, their pieces are as fine as the rows support.
     """
     points = measure(tally.values) + 0  # -0.0 becomes 0.0
     grid = find_grid(points, scale == "date")
@@ -43,7 +39,6 @@ def bins_of(
         lows = fine[1:]
     else:
         lows = points[cutting.bin_starts(*counts, settings.n_bins)[1:]]
-    lows = np.union1d(lows, points[[cut for cut in cuts if cut]])
 
     points, weights, exact_rows = _with_peaks(tally, points)
     if edges is not None:

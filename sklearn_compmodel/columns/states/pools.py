@@ -24,26 +24,20 @@ _DAY = dt.timedelta(days=1)
 def fits(tally: Tally, settings: ColumnSettings) -> bool:
     """Tell whether each value can be a state: not too many, and no identifier."""
     if len(tally.values) > settings.free_categories:
-        return len(tally.values) <= n_admitted(tally.rows, settings)
+        return len(tally.values) <= _n_admitted(tally.rows, settings)
     n_used = np.count_nonzero(tally.rows)
     return bool(n_used <= FEW_VALUES or n_used < _IDENTIFIER_SHARE * tally.rows.sum())
 
 
-def is_common(tally: Tally) -> np.ndarray:
-    """Tell which values recur enough for a table to say anything about them."""
-    return tally.rows >= max(2, min(5, tally.rows.sum() / 20))
+def _n_admitted(rows: np.ndarray, settings: ColumnSettings) -> int:
+    """Return how many of some values may become states, beside a pool."""
+    room = settings.free_categories - 1
+    if settings.max_categories != "auto":
+        return room
+    return min(max(room, int(np.count_nonzero(rows >= WELL_FILLED))), MAX_STATES - 1)
 
 
-def n_admitted(rows: np.ndarray, settings: ColumnSettings, n_old: int = 0) -> int:
-    """Return how many of some values may become states, beside a pool and old ones."""
-    room = settings.free_categories - 1 - n_old
-    if settings.max_categories == "auto":
-        n_filled = int(np.count_nonzero(rows >= WELL_FILLED))
-        room = min(max(room, n_filled), MAX_STATES - 1 - n_old)
-    return max(room, 0)
-
-
-def is_write_in(tally: Tally, n_rows: float, is_listed: bool) -> np.ndarray:
+def _is_write_in(tally: Tally, n_rows: float, is_listed: bool) -> np.ndarray:
     """Tell which values are free text that one person wrote.
 
     They are the texts of one row, if one is a sentence or, unless the user listed the
@@ -68,16 +62,17 @@ def categories(
 ) -> tuple[tuple[Any, ...], Any]:
     """Return the states for single values, and the stand-in if some are pooled."""
     if fits(tally, settings):
-        kept = ~is_write_in(tally, n_rows, is_listed)
+        kept = ~_is_write_in(tally, n_rows, is_listed)
     else:
-        common = np.flatnonzero(is_common(tally))
+        # A table can say something about five rows, or about fewer if it is short.
+        common = np.flatnonzero(tally.rows >= np.clip(tally.rows.sum() / 20, 2, 5))
         position = dict(zip(labels_of(tally.values[common]), common, strict=True))
         labels = list(position) if tally.declared else sort_labels(position)
         ranked = sorted(
             (position[label] for label in labels), key=lambda at: -tally.rows[at]
         )
         kept = np.zeros(len(tally.values), bool)
-        kept[ranked[: n_admitted(tally.rows, settings)]] = True
+        kept[ranked[: _n_admitted(tally.rows, settings)]] = True
     labels = labels_of(tally.values[kept])
     states = tuple(labels if tally.declared else sort_labels(labels))
     return (
