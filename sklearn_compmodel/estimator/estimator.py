@@ -309,19 +309,32 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         """
         return sample_rows(fitted_state(self), n_samples, given, random_state)
 
-    def explain(self, X: Any) -> Explanation:
-        """Return each marginal's share of each row's log-odds, or of its surprise.
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """How far each feature moves the log-odds of the classes, as shares of 1.
+
+        It is measured on rows that the model draws, and needs a fit with y.
+        """
+        return fitted_state(self).importances.copy()
+
+    def explain(self, X: Any, *, by: str = "cover", label: Any = None) -> Explanation:
+        """Split each row's log-odds, or its surprise, into shares that add up to it.
 
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
             The rows, also as a dict or a list of dicts. For Dask the result is lazy.
+        by : {"cover", "feature"}, default="cover"
+            Whether the shares are those of the entries of `cover_`, or of the features.
+        label : class label, default=None
+            The class to explain in every row, so that shares can be averaged. By
+            default, each row's predicted class.
 
         Returns
         -------
         Explanation
         """
-        return explain_rows(self, X)
+        return explain_rows(self, X, by, label)
 
     def summary(self, *, feature_names: Sequence[str] | None = None) -> str:
         """Return a report on the columns, marginals, bits and end of the search.

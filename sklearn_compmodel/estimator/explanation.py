@@ -1,36 +1,41 @@
-"""Split a row's class log-odds, or its surprise, among the marginals."""
+"""Split a row's class log-odds, or its surprise, among entries or features."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..columns import is_dask, with_target
-from .prediction import OfValues, log_posterior, map_blocks, novelty
+from ..columns import is_dask
+from ..columns.settings import is_word
+from ..domain import abridged
+from .attribution import Floats, feature_shares
+from .prediction import BlockFunction, OfValues, map_blocks, novelty, posterior
 from .state import FittedState, fitted_state
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Each marginal's share of a figure of each row, in nats.
+    """The shares of the cover's entries, or of the features, in a figure of each row.
 
-    For a classifier the figure is the log-odds of the predicted class against the
-    runner-up. For a density model it is the surprise, ``-score_samples(X)``. For a
-    Dask collection, all the arrays are lazy.
+    For a classifier the figure is the log-odds of one class against its strongest
+    rival. For a density model it is the surprise, ``-score_samples(X)``. Both are in
+    nats. For a Dask collection, all the arrays are lazy.
 
     Attributes
     ----------
     cover : tuple of tuple of str
-        The marginals, one for each column of `shares`.
-    shares : ndarray of shape (n_samples, n_marginals)
-        What each marginal adds to the figure.
+        The variables behind each column of `shares`: a table, a term, or one feature.
+    shares : ndarray of shape (n_samples, n_parts)
+        What each adds to the figure. A feature's share of log-odds is measured from
+        its mean share in the model's own rows.
     rest : ndarray of shape (n_samples,)
-        The part of the surprise that no marginal accounts for: values within their
-        bins or unseen at fit, and variables that the budget left uniform. It is 0 for
-        log-odds.
+        The remainder. Of log-odds by feature, that is the mean log-odds of the two
+        classes. Of a surprise, it is for values within their bins or unseen at fit,
+        and for variables that no entry holds.
     classes : ndarray of shape (n_samples, 2), or None
-        Each row's predicted class and runner-up. None for a density model.
+        Each row's class and its rival. None for a density model.
 
     Examples
     --------
@@ -48,17 +53,32 @@ class Explanation:
     classes: NDArray[Any] | None
 
     @property
+    def names(self) -> list[str]:
+        """A label for each column of `shares`."""
+        return [", ".join(variables) for variables in self.cover]
+
+    @property
     def total(self) -> NDArray[np.float64]:
         """The figure itself: each row's shares plus its rest."""
         return self.shares.sum(axis=1) + self.rest
 
 
-def explain_rows(estimator: Any, X: Any) -> Explanation:
+def explain_rows(estimator: Any, X: Any, by: str, label: Any) -> Explanation:
     """Return the explanation of each row of X."""
     state = fitted_state(estimator)
-    function = _log_odds_shares if state.supervised else OfValues(_surprise_shares)
+    if not is_word(by, "cover", "feature"):
+        raise ValueError(f"by must be 'cover' or 'feature', got {by!r}.")
+    by_feature, cover = by == "feature", state.model.cover
+    if by_feature:
+        cover = tuple((name,) for name in state.model.domain.names[: state.n_features])
+    position = None if label is None else class_position(state, label)
+    function: BlockFunction = OfValues(partial(_surprise_shares, by_feature))
+    if state.supervised:
+        if len(state.target.states) < 2:
+            raise ValueError("There are no log-odds to explain: y had only one class.")
+        typical = state.typical_shares if by_feature else None
+        function = partial(_log_odds_shares, position, typical)
     result: Any = map_blocks(estimator, X, function)
-    n_marginals = len(state.model.marginals)
     classes = None
     if state.supervised:
         labels, rivals = estimator.classes_, result[:, -2:].astype(np.intp)
@@ -68,31 +88,50 @@ def explain_rows(estimator: Any, X: Any) -> Explanation:
             )
         else:
             classes = labels[rivals]
-    return Explanation(
-        state.model.cover, result[:, :n_marginals], result[:, n_marginals], classes
-    )
+    return Explanation(cover, result[:, : len(cover)], result[:, len(cover)], classes)
 
 
-def _shares_and_rest(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
-    terms = state.model.log_terms(codes)
-    if terms.shape[1] == len(state.model.marginals):
-        return np.column_stack([terms, np.zeros(len(codes))])
-    return terms
+def class_position(state: FittedState, label: Any) -> int:
+    """Return the place of a user's label among the classes."""
+    if label not in (classes := state.target.states):
+        raise ValueError(
+            f"label is {label!r}, but the classes are {abridged(classes)}."
+        )
+    return classes.index(label)
+
+
+def _with_rest(shares: Floats, n_parts: int) -> Floats:
+    return np.pad(shares, [(0, 0), (0, n_parts + 1 - shares.shape[1])])
 
 
 def _surprise_shares(
-    state: FittedState, codes: NDArray[Any], log_within: Any
-) -> NDArray[np.float64]:
-    shares = -_shares_and_rest(state, codes)
+    by_feature: bool, state: FittedState, codes: NDArray[Any], log_within: Any
+) -> Floats:
+    model = state.model
+    if by_feature:
+        shares = -_with_rest(model.log_cells(codes), state.n_features)
+    else:
+        shares = -_with_rest(model.log_terms(codes), len(model.cover))
     shares[:, -1] += novelty(state, codes) - log_within
     return shares
 
 
-def _log_odds_shares(state: FittedState, codes: NDArray[Any]) -> NDArray[np.float64]:
+def _log_odds_shares(
+    position: int | None,
+    typical: Floats | None,
+    state: FittedState,
+    codes: NDArray[Any],
+) -> Floats:
     """Return the shares, the rest, and the positions of the two classes compared."""
-    if state.model.domain.sizes[-1] < 2:
-        raise ValueError("There are no log-odds to explain: y had only one class.")
-    ranking = np.argsort(-np.exp(log_posterior(state, codes)), axis=1, kind="stable")
-    rivals = ranking[:, :2].astype(np.min_scalar_type(-ranking.shape[1]))
-    best, second = (_shares_and_rest(state, with_target(codes, y)) for y in rivals.T)
-    return np.column_stack([best - second, rivals])
+    model, chances = state.model, posterior(state, codes)
+    if position is not None:
+        chances[:, position] = np.inf
+    rivals = np.argsort(-chances, axis=1, kind="stable")[:, :2]
+    if typical is None:
+        terms = model.log_odds_terms(codes, state.n_features, rivals)
+        return np.column_stack([_with_rest(terms, len(model.cover)), rivals])
+    usual = (typical[rivals[:, 0]] - typical[rivals[:, 1]])[:, :-1]
+    shares = feature_shares(model, codes, rivals)
+    return np.column_stack(
+        [shares[:, :-1] - usual, shares[:, -1] + usual.sum(axis=1), rivals]
+    )

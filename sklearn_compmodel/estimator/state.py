@@ -14,7 +14,7 @@ from .. import columns
 from ..columns.encoding import columns_of
 from ..model import CompositionalModel
 from ..search import Step
-from .attribution import importances
+from .attribution import importances, typical_shares
 from .reservoir import Stream
 
 _NOT_FITTED = (
@@ -64,6 +64,11 @@ class FittedState:
         """The importance of each feature for the target."""
         self.require_target()
         return importances(self.model)
+
+    @cached_property
+    def typical_shares(self) -> NDArray[np.float64]:
+        """Each feature's mean share of each class's log-odds against the first."""
+        return typical_shares(self.model)
 
     @property
     def novelty_cost(self) -> float:

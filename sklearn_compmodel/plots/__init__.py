@@ -3,6 +3,7 @@
 from .bit_budget import BitBudgetDisplay
 from .budget_path import BudgetPathDisplay
 from .dependence_graph import DependenceGraphDisplay
+from .effect import EffectDisplay
 from .persegram import PersegramDisplay
 from .underfit import UnderfitDisplay
 
@@ -10,6 +11,7 @@ __all__ = [
     "BitBudgetDisplay",
     "BudgetPathDisplay",
     "DependenceGraphDisplay",
+    "EffectDisplay",
     "PersegramDisplay",
     "UnderfitDisplay",
 ]

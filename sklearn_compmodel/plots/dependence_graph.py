@@ -1,7 +1,6 @@
 """The cover as a graph of linked variables."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations, compress
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +9,8 @@ from scipy.sparse import csgraph, csr_array
 
 from .._optional import require
 from ..estimator.state import fitted_state
-from ..model import CompositionalModel
-from ..tables import newcomers
 from .canvas import PLAIN_TEXT, Display, fit_labels, short_names, size_in_points
+from .links import link_strengths
 
 _LABEL_RADIUS = 1.04
 
@@ -20,8 +18,9 @@ _LABEL_RADIUS = 1.04
 class DependenceGraphDisplay(Display):
     """Variables on a circle, with darker and wider lines for stronger links.
 
-    A marginal links each variable that it brings in to its other variables. The
-    strength is their mutual information given the rest of that marginal.
+    A table links each variable that it brings in to its other variables, by their
+    mutual information given the rest of that table. A term links its last variable
+    to the others, by about the information that it adds.
 
     Parameters
     ----------
@@ -68,7 +67,7 @@ class DependenceGraphDisplay(Display):
         DependenceGraphDisplay
         """
         model = fitted_state(estimator).model
-        return cls(_links(model), model.domain.names).plot(ax)
+        return cls(link_strengths(model), model.domain.names).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or in a new figure."""
@@ -109,23 +108,11 @@ class DependenceGraphDisplay(Display):
         limits = -half / radius, half / radius
         ax.set(xlim=limits, ylim=limits, aspect="equal")
         ax.set_axis_off()
-        label = "Conditional mutual information (bits)"
+        label = "Information (bits)"
         self.figure_.colorbar(
             self.lines_, ax=ax, label=label, shrink=0.5, fraction=0.04
         )
         return self
-
-
-def _links(model: CompositionalModel) -> dict[tuple[str, str], float]:
-    links = {}
-    marks = newcomers(marginal.variables for marginal in model.marginals)
-    for table, is_new in zip(model.distributions, marks, strict=True):
-        new = set(compress(table.names, is_new))
-        for a, b in combinations(table.names, 2):
-            if a in new or b in new:
-                rest = [name for name in table.names if name not in (a, b)]
-                links[a, b] = table.mutual_information(a, b, given=rest, unit="bits")
-    return links
 
 
 def _circle_order(ends: NDArray[np.intp], n: int) -> NDArray[np.intp]:

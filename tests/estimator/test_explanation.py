@@ -1,10 +1,12 @@
 import dask
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.feature_selection import RFE, SelectFromModel
 
-from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel import CompositionalModelEstimator, CompositionalRegressor
 from tests.estimator.samples import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
@@ -73,3 +75,67 @@ def test_an_explanation_of_dask_rows_is_lazy():
     assert_array_equal(lazy.classes.compute(), expected.classes)
     for name in "shares", "rest", "total":
         assert_allclose(getattr(lazy, name).compute(), getattr(expected, name))
+
+
+def logistic_rows(n_rows=6000):
+    """The log-odds are 2a - b. The columns c and d say nothing."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(2, size=(n_rows, 4)), columns=list("cabd"))
+    return X, np.where(rng.logistic(size=n_rows) < 2 * X.a - X.b, "yes", "no")
+
+
+def test_shares_by_feature_are_the_true_effects():
+    X, y = logistic_rows()
+    why = CompositionalModelEstimator().fit(X, y).explain(X, by="feature", label="yes")
+    assert why.names == list(X)
+    assert (why.classes == ["yes", "no"]).all()
+    assert_allclose(why.shares, (X - 0.5) * [0, 2, -1, 0], atol=0.15)
+    assert_allclose(why.rest, 0.5, atol=0.15)
+
+
+@pytest.mark.parametrize("by", ["cover", "feature"])
+@pytest.mark.parametrize("structure", ["general", "tables"])
+@pytest.mark.parametrize("ratio", RATIOS)
+def test_a_fixed_class_stands_against_its_strongest_rival(by, structure, ratio):
+    estimator = CompositionalModelEstimator(max_bits_ratio=ratio, structure=structure)
+    X = awkward_rows()
+    logs = estimator.fit(*survey()).predict_log_proba(X)
+    why = estimator.explain(X, by=by, label=estimator.classes_[1])
+    assert_allclose(why.total, logs[:, 1] - logs[:, [0, 2]].max(axis=1), atol=1e-9)
+
+
+def test_a_surprise_by_feature_blames_the_rare_value():
+    X = pd.DataFrame({"a": ["x", "y"] * 200, "b": ["rare"] + ["usual"] * 399})
+    estimator = CompositionalModelEstimator().fit(X)
+    why = estimator.explain(X[:2], by="feature")
+    assert_allclose(why.total, -estimator.score_samples(X[:2]))
+    assert_allclose(why.shares, [[np.log(2), np.log(400)], [np.log(2), 0]], atol=0.6)
+
+
+@pytest.mark.parametrize("options", [{"by": "column"}, {"label": "maybe"}])
+def test_bad_options_are_named(options):
+    X, y = logistic_rows(200)
+    with pytest.raises(ValueError, match=next(iter(options))):
+        CompositionalModelEstimator().fit(X, y).explain(X, **options)
+
+
+def test_importances_go_with_the_true_effects():
+    X, y = logistic_rows()
+    estimator = CompositionalModelEstimator().fit(X, y)
+    assert_allclose(estimator.feature_importances_, [0, 2 / 3, 1 / 3, 0], atol=0.08)
+    assert not hasattr(CompositionalModelEstimator(), "feature_importances_")
+    assert not hasattr(estimator.fit(X), "feature_importances_")
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_selectors_keep_the_features_that_matter(numeric):
+    X, y = logistic_rows(2000)
+    estimator = CompositionalModelEstimator()
+    if numeric:
+        estimator = CompositionalRegressor()
+        y = np.random.default_rng(1).normal(2 * X.a - X.b)
+    for selector in (
+        SelectFromModel(estimator, threshold=0.15),
+        RFE(estimator, n_features_to_select=2),
+    ):
+        assert selector.fit(X, y).get_feature_names_out().tolist() == ["a", "b"]
