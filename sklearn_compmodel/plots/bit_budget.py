@@ -1,5 +1,6 @@
 """The bits of each marginal against the bits of the data."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, compress
 from typing import Any, Self
@@ -107,10 +108,11 @@ class BitBudgetDisplay(Display):
 
 
 def _marginal_labels(model: CompositionalModel) -> list[str]:
-    """Name each marginal "new | earlier", or by one variable if that is too long."""
+    """Name each marginal "new | earlier", or more briefly, and count its terms."""
     short = short_names(model.domain.names)
     cover = [marginal.variables for marginal in model.marginals]
-    labels = []
+    tables = accumulate(not entry.is_term for entry in model.entries)
+    n_entries, labels = Counter(tables), []
     for variables, is_new in zip(cover, newcomers(cover), strict=True):
         names = [short[v] for v in variables]
         new = list(compress(names, is_new))
@@ -118,5 +120,7 @@ def _marginal_labels(model: CompositionalModel) -> list[str]:
         label = " | ".join(", ".join(part) for part in (new, earlier) if part)
         if len(label) > LABEL_LENGTH and len(names) > 1:
             label = f"{(new + earlier)[0]} (+{len(names) - 1} more)"
-        labels.append(label)
+        n_terms = n_entries[len(labels) + 1] - 1
+        terms = f" and {n_terms:,} term{'s' * (n_terms > 1)}"
+        labels.append(label + terms * (n_terms > 0))
     return labels

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
+
 from ..estimator.state import fitted_state
 from .canvas import (
     Display,
@@ -17,7 +19,8 @@ from .canvas import (
 class PersegramDisplay(Display):
     """Variables against the marginals that hold them, in order of composition.
 
-    A square marks where a variable first enters, and a circle each later use.
+    A square marks where a variable first enters, and a circle each later use. Terms
+    are far more than tables, so they are dots in the column of the table they refine.
 
     Parameters
     ----------
@@ -25,11 +28,13 @@ class PersegramDisplay(Display):
         The variables of each marginal.
     names : sequence of str
         All variables. Those in no marginal get an empty row.
+    is_term : sequence of bool, default=None
+        Which entries of `cover` are terms. By default, none.
 
     Attributes
     ----------
-    entries_, reuses_ : matplotlib PathCollection
-        The squares and the circles.
+    entries_, reuses_, terms_ : matplotlib PathCollection
+        The squares, the circles and the dots.
     ax_, figure_
         The axes and their figure.
 
@@ -40,9 +45,15 @@ class PersegramDisplay(Display):
     [[2.0, 1.0]]
     """
 
-    def __init__(self, cover: Sequence[Sequence[str]], names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        cover: Sequence[Sequence[str]],
+        names: Sequence[str],
+        is_term: Sequence[bool] | None = None,
+    ) -> None:
         self.cover = cover
         self.names = names
+        self.is_term = is_term
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
@@ -60,25 +71,33 @@ class PersegramDisplay(Display):
         PersegramDisplay
         """
         model = fitted_state(estimator).model
-        return cls(model.cover, model.domain.names).plot(ax)
+        is_term = [entry.is_term for entry in model.entries]
+        return cls(model.cover, model.domain.names, is_term).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
         """Draw on `ax`, or in a new figure."""
+        tables: list[Sequence[str]] = []
+        dots: set[tuple[int, str]] = set()
+        for at, entry in enumerate(self.cover):
+            if self.is_term is not None and self.is_term[at]:
+                dots.update((len(tables), name) for name in entry)
+            else:
+                tables.append(entry)
         rows: dict[str, int] = {}
         entries: tuple[list[int], list[int]] = [], []
         reuses: tuple[list[int], list[int]] = [], []
-        for number, marginal in enumerate(self.cover, start=1):
+        for number, marginal in enumerate(tables, start=1):
             for name in marginal:
                 xs, ys = reuses if name in rows else entries
                 xs.append(number)
                 ys.append(rows.setdefault(name, len(rows)))
-        spans = [[rows[name] for name in marginal] for marginal in self.cover]
+        spans = [[rows[name] for name in marginal] for marginal in tables]
         for name in self.names:
             rows.setdefault(name, len(rows))
         short = dict(zip(self.names, short_names(self.names), strict=True))
         labels = [short[name] for name in rows]
 
-        n_columns = max(len(self.cover), 1)
+        n_columns = max(len(tables), 1)
         # A wide figure is shrunk to fit a page or a notebook, and its labels with it.
         width = min(max(list_inches(n_columns), 4), 9) + 0.07 * max(map(len, labels))
         ax = self._open(ax, width, list_inches(len(rows)))
@@ -92,6 +111,14 @@ class PersegramDisplay(Display):
         )
         self.reuses_ = ax.scatter(
             *reuses, area, "white", edgecolors="C1", label="is used again", zorder=3
+        )
+        points = sorted((number, rows[name]) for number, name in dots)
+        self.terms_ = ax.scatter(
+            *np.reshape(points, (-1, 2)).T,
+            area / 4,
+            "0.45",
+            linewidths=0,
+            label="is in its terms" if dots else None,
         )
         ax.set(xlim=(0.3, n_columns + 0.7), xlabel="Marginal, in order of composition")
         ax.locator_params(axis="x", integer=True, min_n_ticks=1)

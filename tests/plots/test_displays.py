@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import mutual_info_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -49,6 +50,24 @@ def test_persegram_marks_first_entries():
     assert_array_equal(shown.reuses_.get_offsets(), [[2, 1], [3, 0], [3, 2]])
 
 
+def test_persegram_puts_terms_in_the_column_of_their_table():
+    cover = [("a",), ("b",), ("c",), ("a", "c"), ("a", "b", "c"), ("d",)]
+    shown = PersegramDisplay(cover, "abcd", [0, 0, 0, 1, 1, 0]).plot()
+    assert_array_equal(shown.entries_.get_offsets(), [[1, 0], [2, 1], [3, 2], [4, 3]])
+    assert_array_equal(shown.terms_.get_offsets(), [[3, 0], [3, 1], [3, 2]])
+
+
+def test_a_term_links_by_the_information_that_it_adds():
+    rng = np.random.default_rng(0)
+    a = rng.random(20_000) < 0.85
+    X = pd.DataFrame({"a": a, "b": rng.logistic(size=len(a)) < a - 0.5})
+    estimator = CompositionalModelEstimator(cover=[("a",), ("b",), ("a", "b")]).fit(X)
+    assert estimator.model_.entries[-1].is_term
+    links = DependenceGraphDisplay.from_estimator(estimator).links
+    bits = mutual_info_score(X.a, X.b) / np.log(2)
+    assert links == {("a", "b"): pytest.approx(bits, rel=0.2)}
+
+
 def test_link_strength_shows_an_exclusive_or():
     X = np.tile([[0, 0, 0], [0, 1, 1], [1, 0, 1], [1, 1, 0]], (500, 1))
     estimator = CompositionalModelEstimator(cover=[(0,), (1,), (0, 1, 2)]).fit(X)
@@ -70,7 +89,7 @@ def test_links_join_their_labels_and_strong_ones_are_neighbours():
 def test_bars_end_at_the_models_bits():
     estimator = CompositionalModelEstimator(max_bits_ratio=0.1).fit(*survey())
     shown = BitBudgetDisplay.from_estimator(estimator)
-    assert len(shown.bars_) == len(estimator.cover_) + 1
+    assert len(shown.bars_) == len(estimator.model_.marginals) + 1
     assert shown.bars_[-1].get_bbox().x1 == estimator.model_bits_
     marks = [line.get_xdata()[0] for line in shown.ax_.lines]
     assert marks == [estimator.data_bits_, 0.1 * estimator.data_bits_]
