@@ -10,7 +10,10 @@ def draw_figures(folder: Path) -> None:
     survey = make_video_survey(as_frame=True, random_state=0)
     held_out = make_video_survey(400, as_frame=True, random_state=1)
     joint = CompositionalModelEstimator().fit(survey)
+    X, y = survey.drop(columns="V1"), survey["V1"]
+    classifier = CompositionalModelEstimator().fit(X, y)
     displays = {
+        "effect": plots.EffectDisplay.from_estimator(classifier, "age"),
         "persegram": plots.PersegramDisplay.from_estimator(joint),
         "dependence-graph": plots.DependenceGraphDisplay.from_estimator(joint),
         "bit-budget": plots.BitBudgetDisplay.from_estimator(joint),

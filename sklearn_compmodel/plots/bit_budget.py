@@ -111,8 +111,9 @@ def _marginal_labels(model: CompositionalModel) -> list[str]:
     """Name each marginal "new | earlier", or more briefly, and count its terms."""
     short = short_names(model.domain.names)
     cover = [marginal.variables for marginal in model.marginals]
-    tables = accumulate(not entry.is_term for entry in model.entries)
-    n_entries, labels = Counter(tables), []
+    tables = accumulate(int(not entry.is_term) for entry in model.entries)
+    n_entries = Counter(tables)
+    labels: list[str] = []
     for variables, is_new in zip(cover, newcomers(cover), strict=True):
         names = [short[v] for v in variables]
         new = list(compress(names, is_new))
