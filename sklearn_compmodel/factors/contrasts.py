@@ -97,7 +97,8 @@ class Contrasts:
         """Return contrasts of a variable, or of any of its size, with states last."""
         firsts, lasts = self.ranges(numbers)
         states = np.arange(self.sizes[variable])
-        values = 1.0 * ((firsts[..., None] <= states) & (states <= lasts[..., None]))
+        is_within = (firsts[..., None] <= states) & (states <= lasts[..., None])
+        values = is_within.astype(np.float64)
         is_smooth = firsts < 0
         owners = self.variables(numbers)
         for owner in set(owners[is_smooth].tolist()):

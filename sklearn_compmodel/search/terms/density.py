@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...factors import MAX_DEGREE, NO_CONTRAST, Inputs
 from ...rows.sample import Sample
 from .basis import Basis, Kind, block_sums
+from .likelihood import Matrix
 from .offsets import Offsets
 from .solution import Solution
 from .solver import Solver
@@ -23,6 +24,10 @@ _DESIGN_CELLS = 2**26
 _FIRST_VARIANCE = np.array([0.5, 0.5, 0.3, 0.3, 0.1], np.float32)
 # A pool of terms counts for so many coefficients in each of its members' variances.
 _POOLING = 5
+# The first guess counts for less, or it would halve the one link of a narrow table.
+_FIRST_TRUST = 0.2
+# Variances are found on so many records, if the sample is several times as long.
+_FIRST_RECORDS, _LONG = 2**13, 3
 # Variances need many updates to reach a tight link, and few steps in between. They
 # end once the loss moves by less than this share.
 _ROUNDS, _PASSES, _SETTLED = 10, 3, 5e-4
@@ -54,8 +59,10 @@ def _fit_together(
     layout = Inputs(offsets.contrasts, products)
     inputs, products = inputs[layout.order[1:] - 1], products[layout.order]
     sample = sample.first(_DESIGN_CELLS // layout.n_dense)
-    groups, outputs = offsets.children(list(parents), sample)
-    solver = Solver(layout.design(sample.codes, np.float32), groups)
+    is_long = len(sample.codes) > _LONG * _FIRST_RECORDS
+    first = sample.first(_FIRST_RECORDS) if is_long else sample
+    groups, outputs = offsets.children(list(parents), first)
+    solver = Solver(layout.design(first.codes, np.float32), groups)
     children = list(dict.fromkeys(outputs.variables.tolist()))
     n_sources = max(len(offsets.rank), 1 + max(map(max, parents.values())))
     is_parent = np.zeros((len(children), n_sources), bool)
@@ -63,7 +70,12 @@ def _fit_together(
         marks[parents[child]] = True
     allowed = is_parent[solver.owner[outputs.starts]][:, inputs.blocks.variables]
     before = solver.losses
-    _solve_by_evidence(solver, outputs, inputs, allowed)
+    prior = _solve_by_evidence(solver, outputs, inputs, allowed)
+    gains = (before - solver.losses) * sample.weights.sum() / first.weights.sum()
+    if is_long:
+        groups = offsets.children(list(parents), sample)[0]
+        solver.use_rows(layout.design(sample.codes, np.float32), groups)
+        solver.solve(prior, 2 * _PASSES)
     for at, child in enumerate(children):
         own = solver.owner == at
         coefficients = solver.coefficients[own].T
@@ -76,16 +88,16 @@ def _fit_together(
             coefficients[kept],
             solver.means[kept],
             solver.curvature[own].T[kept],
-            float(before[at] - solver.losses[at]),
+            float(gains[at]),
         )
 
 
 def _solve_by_evidence(
     solver: Solver, outputs: Basis, inputs: Basis, allowed: NDArray[np.bool_]
-) -> None:
+) -> Matrix:
     """Fit the coefficients, and by MacKay's updates each block's prior variance.
 
-    That is drawn toward the variance of the child's like blocks, and that toward the
+    Return the last prior. A variance is drawn toward the variance of the child's like blocks, and that toward the
     variance of all like blocks.
     """
     damping = outputs.damping[:, None] * inputs.damping
@@ -101,13 +113,14 @@ def _solve_by_evidence(
         before = solver.losses.sum()
         determined = solver.solve(prior, _PASSES)[:, 1:]
         if at and abs(before - solver.losses.sum()) < _SETTLED * before:
-            return
+            break
         squares = np.square(solver.coefficients[:, 1:]) / damping
         sums = [block_sums(each, outputs, inputs) for each in (squares, determined)]
         pooled = [
             [np.bincount(pool, each.ravel())[pool].reshape(each.shape) for each in sums]
             for pool in pools
         ]
-        variances = first
+        variances, trust = first, _FIRST_TRUST
         for total, count in [*pooled, sums]:
-            variances = (total + _POOLING * variances) / (count + _POOLING)
+            variances, trust = (total + trust * variances) / (count + trust), _POOLING
+    return prior

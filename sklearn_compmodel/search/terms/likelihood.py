@@ -53,7 +53,9 @@ class Children:
     def _seen(self) -> Matrix:
         """The outputs in each row's own state, as (children x outputs x rows)."""
         if self.outputs is None:
-            return self.states[:, None] == np.arange(self.n_outputs)[:, None]
+            return (self.states[:, None] == np.arange(self.n_outputs)[:, None]).astype(
+                "f"
+            )
         return np.stack(
             [o.T.take(s, 1) for o, s in zip(self.outputs, self.states, strict=True)]
         )
@@ -72,7 +74,7 @@ class Children:
         return (self.outputs**power).transpose(0, 2, 1) @ chances
 
     def _chances(
-        self, sums: Matrix | None, scales: Matrix
+        self, sums: Matrix, scales: Matrix
     ) -> Iterator[tuple[slice, Matrix, Matrix]]:
         """Yield rows, their states' probabilities, and the logits' normaliser."""
         step = max(_FEWEST_ROWS, _BLOCK_ENTRIES // self.root.size)
@@ -84,8 +86,7 @@ class Children:
             else:
                 np.multiply(self.lift[..., rows], scales[:, None, None], out=logits)
                 logits += self.root[..., None]
-            if sums is not None:
-                logits += self._spread(sums[..., rows])
+            logits += self._spread(sums[..., rows])
             peak = logits.max(axis=1)
             logits -= peak[:, None]
             # Tinier floats than this leaves are many times slower to compute with.
@@ -113,30 +114,32 @@ class Children:
         by_scale = np.zeros_like(losses) - lift
         for rows, chances, normaliser in self._chances(sums, scales):
             seen = self._seen[..., rows]
-            losses[:, rows] += normaliser - (seen * sums[..., rows]).sum(axis=1)
+            losses[:, rows] += normaliser - _over_states(seen, sums[..., rows])
             if self.lift is not None:
-                by_scale[:, rows] += (chances * self.lift[..., rows]).sum(axis=1)
+                by_scale[:, rows] += _over_states(chances, self.lift[..., rows])
             residuals = self._expected(chances)
             residuals -= seen
             np.multiply(residuals, self.weights[:, None, rows], out=slopes[..., rows])
-        return losses, (by_scale * self.weights).sum(axis=1, dtype=np.float64)
+        return losses, np.vecdot(by_scale, self.weights)
 
-    def moments(
-        self, sums: Matrix | None, scales: Matrix
-    ) -> tuple[Matrix, Matrix, NDArray[Any]]:
-        """Return the outputs' unweighted residuals and variances in each row.
+    def moments(self, sums: Matrix, scales: Matrix, variances: Matrix) -> NDArray[Any]:
+        """Return the weighted total's curvature in each scale.
 
-        Also return the weighted total's curvature in each scale.
+        The outputs' weighted residuals are written over `sums`, and their weighted
+        variances into `variances`.
         """
-        residuals, variances = np.empty((2, *self._seen.shape), np.float32)
         by_scale = np.zeros(len(self))
         for rows, chances, _ in self._chances(sums, scales):
-            means = self._expected(chances)
-            np.subtract(self._seen[..., rows], means, out=residuals[..., rows])
+            means, weights = self._expected(chances), self.weights[:, None, rows]
+            np.multiply(self._seen[..., rows] - means, weights, out=sums[..., rows])
             spread = self._expected(chances, 2) - np.square(means)
-            np.maximum(spread, 0, out=variances[..., rows])
-            if self.lift is not None and sums is not None:
+            np.multiply(np.maximum(spread, 0), weights, out=variances[..., rows])
+            if self.lift is not None:
                 lifted = chances * self.lift[..., rows]
-                spread = (lifted * self.lift[..., rows]).sum(1) - lifted.sum(1) ** 2
-                by_scale += (spread * self.weights[:, rows]).sum(axis=1)
-        return residuals, variances, by_scale.clip(0)
+                spread = _over_states(lifted, self.lift[..., rows]) - lifted.sum(1) ** 2
+                by_scale += np.vecdot(spread, weights[:, 0])
+        return by_scale.clip(0)
+
+
+def _over_states(first: Matrix, second: Matrix) -> Matrix:
+    return np.einsum("csr,csr->cr", first, second)

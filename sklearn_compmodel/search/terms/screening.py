@@ -77,7 +77,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
         tests *= counts
         counts &= spread > _LEAST_SPREAD
         excess += float(np.vdot(np.minimum(tests, _LARGEST_TEST), counts.astype("f")))
-        n_tests += np.count_nonzero(counts)
+        n_tests += int(np.count_nonzero(counts))
 
         # A block's evidence, under the prior variance that suits it best.
         sizes = children.lengths[:, None] * parents.lengths
@@ -85,12 +85,12 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
         at = np.nonzero(sums > sizes + 2 * cost)
         means = sums[at] / sizes[at]
         each = (means - 1 - np.log(means)) / 2
-        ends = children.blocks[at[0]], parents.blocks[at[1]]
-        listed = [each, *(end.variables for end in ends), *(end.kinds for end in ends)]
+        blocks = children.blocks[at[0]], parents.blocks[at[1]]
+        listed = [each, *(b.variables for b in blocks), *(b.kinds for b in blocks)]
         found.append(np.transpose(listed)[each * sizes[at] > cost])
     ranked = np.vstack(found)
-    ranked = ranked[np.argsort(-ranked[:, 0], kind="stable"), 1:].astype(np.intp)
-    pairs, kinds = ranked[:, :2], ranked[:, 2:]
+    ends = ranked[np.argsort(-ranked[:, 0], kind="stable"), 1:].astype(np.intp)
+    pairs, kinds = ends[:, :2], ends[:, 2:]
     is_dense = excess - n_tests > _CLEAR * sqrt(2 * n_tests)
     return Screening(pairs, is_dense, np.unique(pairs[kinds == Kind.CODE]))
 

@@ -109,6 +109,14 @@ class Solver:
         """Each child's weighted loss in nats, without the prior."""
         return self._point.losses
 
+    def use_rows(self, design: Design, children: Sequence[Children]) -> None:
+        """Go on with more rows of the same inputs and children."""
+        growth = children[0].weights.sum() / self.children[0].weights.sum()
+        self.design, self.children, self._squares = design, children, design.squared()
+        for _, change in self._history:
+            change *= growth
+        self._point, self._steps_unmeasured = self._evaluate(self._point.at), _STALE
+
     def row_losses(self) -> Matrix:
         """Return the unweighted loss of each child in each row."""
         sums = self.forward(self.coefficients)
@@ -124,16 +132,17 @@ class Solver:
 
         Also return the curvature in each child's scale.
         """
-        residuals, variances, by_scale = [], [], []
-        sums = self.forward(self.coefficients)
-        for group, part, scales in self._parts(sums, self.scales):
-            residual, variance, curvature = group.moments(part, scales)
-            residual *= group.weights[:, None]
-            variance *= group.weights[:, None]
-            residuals += list(residual)
-            variances += list(variance)
-            by_scale.append(curvature)
-        return np.vstack(residuals), np.vstack(variances), np.concatenate(by_scale)
+        residuals = self.forward(self.coefficients)
+        variances = np.empty_like(residuals)
+        by_scale = [
+            group.moments(sums, scales, spread)
+            for (group, sums, scales), (_, spread, _) in zip(
+                self._parts(residuals, self.scales),
+                self._parts(variances, self.scales),
+                strict=True,
+            )
+        ]
+        return residuals, variances, np.concatenate(by_scale)
 
     def forward(self, coefficients: Matrix) -> Matrix:
         """Return the (outputs x rows) sums of the centred inputs."""
