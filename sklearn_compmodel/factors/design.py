@@ -15,6 +15,8 @@ Matrix = NDArray[np.floating]
 
 # With more indicators of one variable, looking a row's own up beats multiplying all.
 _DENSE_INDICATORS = 48
+# Entries that are multiplied at a time, so that they stay in the cache.
+_BLOCK_ENTRIES = 2**16
 
 
 class Design(NamedTuple):
@@ -94,12 +96,8 @@ class Inputs:
 
         row_of = np.append(np.argsort(np.argsort(~is_smooth, kind="stable")), len(used))
         rows = row_of[np.where(products < 0, -1, used.searchsorted(products))]
-        self._first_rows = rows[:, 0]
-        self._later_rows = [
-            (at, column[at])
-            for column in rows.T[1:]
-            if len(at := np.flatnonzero(column < len(used)))
-        ]
+        self._rows = rows.T
+        self._degrees = (products != NO_CONTRAST).sum(axis=1)
 
     def design(self, codes: NDArray[Any], dtype: DTypeLike = np.float64) -> Design:
         """Evaluate the inputs in complete rows of codes."""
@@ -114,9 +112,13 @@ class Inputs:
         unsigned = f"u{codes.itemsize}"
         values[n_smooth:-1] = offsets.view(unsigned) <= self._spans.astype(unsigned)
         values[-1] = 1
-        dense = values[self._first_rows]
-        for at, rows in self._later_rows:
-            dense[at] *= values[rows]
+        dense = np.empty((self.n_dense, len(codes)), dtype)
+        step = _BLOCK_ENTRIES // (len(codes) + 1) + 1
+        for start in range(0, self.n_dense, step):
+            at = slice(start, start + step)
+            values.take(self._rows[0, at], axis=0, out=dense[at], mode="clip")
+            for rows in self._rows[1 : self._degrees[at].max(), at]:
+                dense[at] *= values[rows]
         return Design(dense, self._sparse(codes, dtype) if len(self._wide) else None)
 
     def _sparse(self, codes: NDArray[Any], dtype: DTypeLike) -> csr_array:
