@@ -19,7 +19,7 @@ from .likelihood import Matrix
 from .target_inputs import Numbers, Products, alone
 
 CURVATURE_FLOOR = 0.25
-"""One row in full doubt. It bounds the effect of an input whose rows are all certain."""
+"""One row in full doubt. It bounds the effect of an input whose rows are certain."""
 
 DEGREE_COST = 0.08
 """The further evidence that each contrast of a product needs: there are more such."""

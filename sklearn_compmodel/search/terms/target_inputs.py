@@ -61,7 +61,9 @@ class Features:
         barred = set(self.forbidden[self.forbidden[:, 0] == target, 1].tolist())
         self.counts = {}
         for v in range(target if self.max_degree else 0):
-            counts = np.bincount(self._codes[:, v], evidence.weights, contrasts.sizes[v])
+            counts = np.bincount(
+                self._codes[:, v], evidence.weights, contrasts.sizes[v]
+            )
             if v not in barred and np.count_nonzero(counts) > 1:
                 self.counts[v] = counts
         self.steady = np.concatenate(
@@ -73,7 +75,7 @@ class Features:
         )
 
     def own_term(self, variable: int) -> tuple[Numbers, NDArray[Any]]:
-        """Return the contrasts of a feature's own term, and their relative variances."""
+        """Return the contrasts of a feature's own term, and their damping."""
         contrasts, counts = self.contrasts, self.counts[variable]
         states = contrasts.indicators(variable, np.arange(len(counts)))
         if len(counts) == 2:
@@ -99,7 +101,10 @@ class Features:
         by_row = np.ascontiguousarray(np.vstack([residuals, doubts]).T)
         ones, starts = np.ones(n_rows, np.float32), np.arange(n_rows + 1)
         for v in self._scales.tolist():
-            n_ordered, shape = self.contrasts.n_ordered[v], (len(self.counts[v]), n_rows)
+            n_ordered, shape = (
+                self.contrasts.n_ordered[v],
+                (len(self.counts[v]), n_rows),
+            )
             sums = csc_array((ones, self._codes[:, v], starts), shape) @ by_row
             slopes, curvature = np.split(sums[:n_ordered], 2, axis=1)
             jumps = np.diff(slopes / np.sqrt(curvature + 1), axis=0)
