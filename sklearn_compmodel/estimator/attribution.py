@@ -1,19 +1,24 @@
 """What each feature adds to the log-odds of a target, which is the last variable."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from ..domain import GAP
+from ..factors import NO_CONTRAST
 from ..model import CompositionalModel
 
 Floats = NDArray[np.float64]
 
 # A mean over so many rows is within about 2% of a row's own spread.
 N_TYPICAL_ROWS = 2048
-# Shares of rows by entries that are held at once. A wide model has 100,000 entries.
-_BLOCK_SHARES = 2**23
+# Entries or inputs by rows that are held at once. A wide model has 100,000 entries.
+_BLOCK_SHARES = 2**20
+# Gauss's two points integrate a product of three linear factors from 0 to 1 exactly.
+_NODES = 0.5 - 12**-0.5, 0.5 + 12**-0.5
 
 
 def typical_rows(model: CompositionalModel) -> NDArray[Any]:
@@ -21,66 +26,120 @@ def typical_rows(model: CompositionalModel) -> NDArray[Any]:
     return model.sample_codes(N_TYPICAL_ROWS, np.random.default_rng(0))
 
 
-def feature_shares(
-    model: CompositionalModel, codes: NDArray[Any], rivals: NDArray[Any]
-) -> Floats:
-    """Split the log-odds of each row's two rival states among the features.
+class Attribution:
+    """Splits the log-odds of two states of the target among the features.
 
-    The features of an entry of the cover share it evenly. A last column has the
-    entries that hold the target alone.
+    The target's terms are sums of products, whose Shapley values have a closed form.
+    Any other entry of the cover that holds the target is shared evenly by its features.
     """
-    target = len(model.domain) - 1
-    owners = [
-        [v for v in entry.variables if v != target] or [target]
-        for entry in model.entries
-    ]
-    sizes = np.array(list(map(len, owners)), np.intp)
-    split = csr_array(
-        (
-            np.repeat(1 / sizes, sizes),
-            np.array([v for own in owners for v in own], np.intp),
-            np.append(0, sizes.cumsum()),
-        ),
-        shape=(len(owners), target + 1),
-    )
-    shares = np.empty((len(codes), target + 1))
-    step = max(1, _BLOCK_SHARES // max(1, len(owners)))
-    for start in range(0, len(codes), step):
-        rows = slice(start, start + step)
-        terms = model.log_odds_terms(codes[rows], target, rivals[rows])
-        shares[rows] = terms[:, : len(owners)] @ split
-    return shares
 
+    def __init__(self, model: CompositionalModel) -> None:
+        self._model, self._target = model, len(model.domain) - 1
+        self._typical = typical_rows(model)
+        self._terms = model.network.terms.get(self._target)
+        self._owners = [
+            ()
+            if entry.is_term and entry.variables[-1] == self._target
+            else [v for v in entry.variables if v != self._target]
+            for entry in model.entries
+        ]
+        self._has_others = any(
+            owners and self._target in entry.variables
+            for owners, entry in zip(self._owners, model.entries, strict=True)
+        )
 
-def typical_shares(model: CompositionalModel) -> Floats:
-    """Return each feature's mean share of each class's log-odds against the first."""
-    codes = typical_rows(model)
-    means = np.zeros((model.domain.sizes[-1], len(model.domain)))
-    for state in range(1, len(means)):
-        rivals = np.tile([state, 0], (len(codes), 1))
-        means[state] = feature_shares(model, codes, rivals).mean(axis=0)
-    return means
+    def shares(self, codes: NDArray[Any], rivals: NDArray[Any]) -> Floats:
+        """Return (rows x features) shares, each measured from its typical one."""
+        usual = self._usual_shares
+        return self._shares(codes, rivals) - usual[rivals[:, 0]] + usual[rivals[:, 1]]
 
+    @cached_property
+    def importances(self) -> Floats:
+        """How far each feature's share varies between rows, as parts of 1.
 
-def importances(model: CompositionalModel) -> Floats:
-    """Return how far each feature moves the log-odds, as shares of 1.
+        The rivals are a row's own target and another, drawn by its frequency.
+        """
+        codes, n_states = self._typical, self._model.domain.sizes[-1]
+        if n_states < 2:
+            return np.zeros(self._target)
+        # Half a row each lets a state that was never drawn be a rival.
+        counts = np.bincount(codes[:, -1], minlength=n_states) + 0.5
+        own, ends = counts[codes[:, -1]], counts.cumsum()
+        drawn = np.random.default_rng(1).random(len(codes)) * (ends[-1] - own)
+        others = ends.searchsorted(drawn + own * (drawn >= ends[codes[:, -1]] - own))
+        rivals = np.column_stack([codes[:, -1], others.clip(max=n_states - 1)])
+        moves = self._shares(codes, rivals) - self._shares(codes[::-1], rivals)
+        spreads = np.linalg.norm(moves, axis=0)
+        return spreads / (spreads.sum() or 1)
 
-    It is the mean difference between two rows in the feature's share of the log-odds
-    of the first row's target against another state, drawn by its frequency.
-    """
-    n_features, n_states = len(model.domain) - 1, model.domain.sizes[-1]
-    if n_states < 2:
-        return np.zeros(n_features)
-    codes = typical_rows(model)
-    # Half a row each lets a state that was never drawn be a rival.
-    counts = np.bincount(codes[:, -1], minlength=n_states) + 0.5
-    own, ends = counts[codes[:, -1]], counts.cumsum()
-    drawn = np.random.default_rng(1).random(len(codes)) * (ends[-1] - own)
-    others = ends.searchsorted(drawn + own * (drawn >= ends[codes[:, -1]] - own))
-    rivals = np.column_stack([codes[:, -1], others.clip(max=n_states - 1)])
-    first, second = (
-        feature_shares(model, rows, rivals)[:, :-1]
-        for rows in (codes, np.roll(codes, 1, axis=0))
-    )
-    moves = np.abs(first - second).mean(axis=0)
-    return moves / (moves.sum() or 1)
+    @cached_property
+    def _usual_shares(self) -> Floats:
+        """Each feature's mean share of each state's log-odds against the first."""
+        means = np.zeros((self._model.domain.sizes[-1], self._target))
+        for state in range(1, len(means)):
+            rivals = np.tile([state, 0], (N_TYPICAL_ROWS, 1))
+            means[state] = self._shares(self._typical, rivals).mean(axis=0)
+        return means
+
+    def _shares(self, codes: NDArray[Any], rivals: NDArray[Any]) -> Floats:
+        shares = np.zeros((len(codes), self._target))
+        width = len(self._owners) * self._has_others
+        width += self._terms.inputs.size if self._terms else 0
+        step = max(1, _BLOCK_SHARES // max(1, width))
+        for start in range(0, len(codes), step):
+            rows = slice(start, start + step)
+            if self._terms:
+                shares[rows] += self._of_terms(codes[rows], rivals[rows])
+            if self._has_others:
+                odds = self._model.log_odds_terms(
+                    codes[rows], self._target, rivals[rows]
+                )
+                shares[rows] += odds[:, : len(self._owners)] @ self._evenly
+        return shares
+
+    @cached_property
+    def _evenly(self) -> csr_array:
+        sizes = np.array(list(map(len, self._owners)))
+        features = [v for owners in self._owners for v in owners]
+        return csr_array(
+            (np.repeat(1 / sizes.clip(1), sizes), features, np.r_[0, sizes.cumsum()]),
+            shape=(len(sizes), self._target),
+        )
+
+    @cached_property
+    def _contrasts(self) -> tuple[Floats, NDArray[np.intp], NDArray[np.intp]]:
+        """List the values of the inputs' contrasts, each after its typical mean.
+
+        Return that list, and for each contrast of each input its variable and the
+        place of its first state. A gap's code thus finds the mean.
+        """
+        assert self._terms
+        contrasts = self._model.network.contrasts
+        used, places = np.unique(self._terms.inputs, return_inverse=True)
+        variables = contrasts.variables(used)
+        listed = [np.ones(2)] * int(NO_CONTRAST in used)
+        for v in np.unique(variables[variables >= 0]).tolist():
+            values = contrasts.values(v, used[variables == v])
+            means = values[:, self._typical[:, v]].mean(axis=1)
+            listed += list(np.column_stack([means, values]))
+        firsts = np.cumsum([1, *map(len, listed)])
+        return np.concatenate([[], *listed]), variables[places.T], firsts[places.T]
+
+    def _of_terms(self, codes: NDArray[Any], rivals: NDArray[Any]) -> Floats:
+        assert self._terms
+        listed, variables, firsts = self._contrasts
+        states = codes.T.clip(GAP)[variables] * (variables >= 0)[..., None]
+        means = listed[firsts - 1, None]
+        moves = listed[firsts[..., None] + states] - means
+        outputs = self._model.network.outputs[self._target]
+        gaps = outputs[rivals[:, 0]] - outputs[rivals[:, 1]]
+        # Each factor's move counts by the others' product along the way from the means.
+        slopes = np.zeros_like(moves)
+        for node in _NODES:
+            between = means + node * moves
+            for at in range(len(between)):
+                slopes[at] += np.delete(between, at, axis=0).prod(axis=0) / len(_NODES)
+        parts = moves * slopes * (self._terms.coefficients @ gaps.T)
+        shares = np.zeros((self._target, len(codes)))
+        np.add.at(shares, variables[variables >= 0], parts[variables >= 0])
+        return shares.T

@@ -315,7 +315,7 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
 
         It is measured on rows that the model draws, and needs a fit with y.
         """
-        return fitted_state(self).importances.copy()
+        return fitted_state(self).attribution.importances.copy()
 
     def explain(self, X: Any, *, by: str = "cover", label: Any = None) -> Explanation:
         """Split each row's log-odds, or its surprise, into shares that add up to it.

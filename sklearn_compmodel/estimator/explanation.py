@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from ..columns import is_dask
 from ..columns.settings import is_word
 from ..domain import abridged
-from .attribution import Floats, feature_shares
-from .prediction import BlockFunction, OfValues, map_blocks, novelty, posterior
+from .attribution import Floats
+from .prediction import BlockFunction, OfValues, log_posterior, map_blocks, novelty
 from .state import FittedState, fitted_state
 
 
@@ -32,8 +32,9 @@ class Explanation:
         its mean share in the model's own rows.
     rest : ndarray of shape (n_samples,)
         The remainder. Of log-odds by feature, that is the mean log-odds of the two
-        classes. Of a surprise, it is for values within their bins or unseen at fit,
-        and for variables that no entry holds.
+        classes, and what gaps that are summed out are expected to add. Of a surprise,
+        it is for values within their bins or unseen at fit. A variable that the budget
+        left without a table counts here too.
     classes : ndarray of shape (n_samples, 2), or None
         Each row's class and its rival. None for a density model.
 
@@ -76,8 +77,7 @@ def explain_rows(estimator: Any, X: Any, by: str, label: Any) -> Explanation:
     if state.supervised:
         if len(state.target.states) < 2:
             raise ValueError("There are no log-odds to explain: y had only one class.")
-        typical = state.typical_shares if by_feature else None
-        function = partial(_log_odds_shares, position, typical)
+        function = partial(_log_odds_shares, by_feature, position)
     result: Any = map_blocks(estimator, X, function)
     classes = None
     if state.supervised:
@@ -117,21 +117,18 @@ def _surprise_shares(
 
 
 def _log_odds_shares(
-    position: int | None,
-    typical: Floats | None,
-    state: FittedState,
-    codes: NDArray[Any],
+    by_feature: bool, position: int | None, state: FittedState, codes: NDArray[Any]
 ) -> Floats:
     """Return the shares, the rest, and the positions of the two classes compared."""
-    model, chances = state.model, posterior(state, codes)
+    logs = log_posterior(state, codes)
+    chances = np.exp(logs)
     if position is not None:
         chances[:, position] = np.inf
     rivals = np.argsort(-chances, axis=1, kind="stable")[:, :2]
-    if typical is None:
-        terms = model.log_odds_terms(codes, state.n_features, rivals)
-        return np.column_stack([_with_rest(terms, len(model.cover)), rivals])
-    usual = (typical[rivals[:, 0]] - typical[rivals[:, 1]])[:, :-1]
-    shares = feature_shares(model, codes, rivals)
-    return np.column_stack(
-        [shares[:, :-1] - usual, shares[:, -1] + usual.sum(axis=1), rivals]
-    )
+    if by_feature:
+        shares = state.attribution.shares(codes, rivals)
+    else:
+        shares = state.model.log_odds_terms(codes, state.n_features, rivals)
+        shares = shares[:, : len(state.model.cover)]
+    odds = np.subtract(*np.take_along_axis(logs, rivals, axis=1).T)
+    return np.column_stack([shares, odds - shares.sum(axis=1), rivals])

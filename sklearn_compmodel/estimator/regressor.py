@@ -152,7 +152,7 @@ class CompositionalRegressor(CallbackSupportMixin, RegressorMixin, BaseEstimator
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """How far each feature moves the log-odds of y's values, as shares of 1."""
-        return fitted_state(self).importances.copy()
+        return fitted_state(self).attribution.importances.copy()
 
     def sample(
         self, n_samples: int = 1, *, given: Any = None, random_state: Any = None

@@ -1,11 +1,11 @@
 """What a fitted estimator holds, and the one place where it is put there."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import log
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +14,7 @@ from .. import columns
 from ..columns.encoding import columns_of
 from ..model import CompositionalModel
 from ..search import Step
-from .attribution import importances, typical_shares
+from .attribution import Attribution
 from .reservoir import Stream
 
 _NOT_FITTED = (
@@ -43,6 +43,9 @@ class FittedState:
     stream: Stream | None = None
     summed_out: frozenset[int] = frozenset()  # Columns with gaps that are no state.
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def n_features(self) -> int:
         """The number of columns of X, which is also the position of the target."""
@@ -60,15 +63,10 @@ class FittedState:
         return self.supervised and self.target.dtype is not None
 
     @cached_property
-    def importances(self) -> NDArray[np.float64]:
-        """The importance of each feature for the target."""
+    def attribution(self) -> Attribution:
+        """What each feature adds to the log-odds of the target."""
         self.require_target()
-        return importances(self.model)
-
-    @cached_property
-    def typical_shares(self) -> NDArray[np.float64]:
-        """Each feature's mean share of each class's log-odds against the first."""
-        return typical_shares(self.model)
+        return Attribution(self.model)
 
     @property
     def novelty_cost(self) -> float:

@@ -37,7 +37,7 @@ class EffectDisplay(Display):
     outcomes : sequence of str
         What each of those is called.
     n_ordered : int, default=0
-        So many leading states of a single feature are joined by a line.
+        So many leading states of the first feature lie on a scale.
 
     Attributes
     ----------
@@ -149,9 +149,14 @@ class EffectDisplay(Display):
             ax.set_yticks(range(len(labels[1])), labels[1], size=8, **PLAIN_TEXT)
             ax.set_ylabel(names[1], **PLAIN_TEXT)
         slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
-        is_crowded = len(labels[0]) * longest[0] > 4
+        # A scale can be read from a few of its labels.
+        ticks = [
+            *range(0, self.n_ordered, max(1, round(self.n_ordered / 12))),
+            *range(self.n_ordered, len(labels[0])),
+        ]
+        is_crowded = len(ticks) * longest[0] > 4
         style = {**PLAIN_TEXT, **(slant if is_crowded else {})}
-        ax.set_xticks(range(len(labels[0])), labels[0], size=8, **style)
+        ax.set_xticks(ticks, [labels[0][at] for at in ticks], size=8, **style)
         ax.set_xlabel(names[0], **PLAIN_TEXT)
         return self
 

@@ -1,3 +1,5 @@
+from itertools import permutations, product
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -28,7 +30,8 @@ def test_shares_add_up_to_the_log_odds(ratio):
     ranked = np.sort(estimator.predict_log_proba(X), axis=1)
     assert explanation.shares.shape == (30, len(estimator.cover_))
     assert_allclose(explanation.total, ranked[:, -1] - ranked[:, -2], atol=1e-9)
-    assert_allclose(explanation.rest, 0, atol=1e-9)
+    # Only a target that the budget left without a table has a rest, its intercept.
+    assert_allclose(explanation.rest, explanation.rest[0] * (ratio < 1), atol=1e-9)
     assert_array_equal(explanation.classes[:, 0], estimator.predict(X))
 
 
@@ -91,6 +94,28 @@ def test_shares_by_feature_are_the_true_effects():
     assert (why.classes == ["yes", "no"]).all()
     assert_allclose(why.shares, (X - 0.5) * [0, 2, -1, 0], atol=0.15)
     assert_allclose(why.rest, 0.5, atol=0.15)
+
+
+def test_shares_of_an_interaction_are_its_shapley_values():
+    rng = np.random.default_rng(0)
+    chances = np.array([0.2, 0.5, 0.8])
+    X = 1 * (rng.random((20_000, 3)) < chances)
+    y = rng.logistic(size=len(X)) < 3 * X.prod(axis=1) - X[:, 1]
+    estimator = CompositionalModelEstimator().fit(X, y)
+    grid = np.array(list(product([0, 1], repeat=3)))
+    weights = np.where(grid, chances, 1 - chances).prod(axis=1)
+
+    def mean_odds(row, known):
+        rows = grid.copy()
+        rows[:, known] = row[known]
+        return weights @ np.diff(estimator.predict_log_proba(rows))[:, 0]
+
+    expected = np.zeros(grid.shape)
+    for (at, row), order in product(enumerate(grid), permutations(range(3))):
+        steps = np.diff([mean_odds(row, list(order[:n])) for n in range(4)])
+        expected[at, list(order)] += steps / 6
+    found = estimator.explain(grid, by="feature", label=True).shares
+    assert_allclose(found, expected, atol=0.08)
 
 
 @pytest.mark.parametrize("by", ["cover", "feature"])
