@@ -12,6 +12,7 @@ import numpy as np
 from ..domain import GAP, UNSEEN, abridged
 from ..exceptions import warn
 from .column import MANY_UNSEEN, Column
+from .frames.labels import in_ascii
 from .states.cutting import FEW_VALUES
 from .states.scales import ON_A_SCALE
 from .states.tally import Tally
@@ -38,11 +39,13 @@ _ADVICE = (
 
 def warn_if_misread(column: Column, tally: Tally, categorical: bool) -> None:
     """Warn of states that differ in case, and of numbers or dates kept off a scale."""
-    if tally.values.dtype == object and (rivals := column.spellings.rivals()):
+    if tally.values.dtype == object and (
+        rivals := column.spellings.rivals(tally.values)
+    ):
         warn(
-            f"Column {column.name!r} holds values that differ only in case, and each "
-            f"is a category of its own: {abridged(rivals)}. If they are one answer, "
-            "put the column in one case."
+            f"Column {column.name!r} holds values that differ only in case: "
+            f"{abridged(rivals)}. Common ones are categories of their own, so if they "
+            "are one answer, put the column in one case."
         )
     if categorical or tally.declared:
         return
@@ -75,7 +78,7 @@ def _formatted(column: Column, values: np.ndarray) -> str | None:
     is_pooled = column.other_state is not None
     if not (column.bins or is_pooled or len(values) > FEW_VALUES):
         return None
-    texts = (value[:_LONGEST] for value in values if type(value) is str)
+    texts = (in_ascii(value[:_LONGEST]) for value in values if type(value) is str)
     words = list(islice(filterfalse(ON_A_SCALE.fullmatch, texts), _SAMPLE))
     # The letters that end a code vary, and those of a unit do not.
     units = Counter(unit for word in words for unit in _UNIT.findall(word))

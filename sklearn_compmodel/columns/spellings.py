@@ -77,6 +77,10 @@ class Spellings:
             next(iter(cases.values())) if len(cases) == 1 else cases.get(form, UNSEEN)
         )
 
-    def rivals(self) -> list[list[str]]:
-        """Return the groups of known texts that differ only in case."""
-        return [sorted(cases) for cases in self._by_case.values() if len(cases) > 1]
+    def rivals(self, labels: Iterable[Any]) -> list[list[str]]:
+        """Return the groups of labels that differ only in case from a known text."""
+        groups: dict[str, set[str]] = {key: set() for key in self._by_case}
+        for label in labels if groups else ():
+            if type(label) is str and (form := normal_form(label)).casefold() in groups:
+                groups[form.casefold()].add(form)
+        return [sorted(group) for group in groups.values() if len(group) > 1]

@@ -53,6 +53,10 @@ class TestSpellings:
         with pytest.warns(UserWarning, match="'a'.*only in case.*'US', 'us'"):
             assert recode(["US", "us"], ["us ", "US", "Us"]) == [1, 0, UNSEEN]
 
+    def test_so_is_a_rare_one(self):
+        with pytest.warns(UserWarning, match="'a'.*only in case.*'TEA', 'tea'"):
+            column(["tea", "milk"] * 200 + ["TEA"])
+
     def test_classes_stay_as_they_are(self):
         assert len(Estimator().fit(Y[:, None], np.take(["a", "a "], Y)).classes_) == 2
 
@@ -99,6 +103,15 @@ class TestFormats:
     def test_words_among_numbers_and_other_codes_are_not(self):
         assert column([*map(str, range(90)), "n/a", "-", "90+"]).bins
         assert column([str(20_241_301 + i) for i in range(300)]).other_state == 0
+
+    def test_the_digits_and_signs_of_other_keyboards(self):
+        plain = [str(n) for n in range(-200, 200, 3)]
+        wide = [
+            text.translate({48 + i: 0xFF10 + i for i in range(10)}) for text in plain
+        ]
+        typeset = [text.replace("-", "\u2212") + "\xa0" for text in plain]
+        assert column(plain) == column(wide) == column(typeset)
+        assert parse_number("10²") is None
 
     def test_long_runs_of_digits(self):
         # A pattern that backtracks would take hours over the first.

@@ -20,6 +20,11 @@ EXACT_FLOATS = 2**53
 # Each digit can match in one way only, so a long run of them takes linear time.
 NUMERAL = re.compile(r"\s*[-+]?(\d++(\.\d*+)?|\.\d++)([eE][-+]?\d{1,3})?\s*", re.ASCII)
 
+# Full-width forms, the minus sign and wide spaces. NFKC would also make 102 of 10².
+_ASCII_FORMS = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "\u2212\xa0\u202f\u3000", "-   "
+)
+
 
 class Special(Enum):
     """Labels of the states that stand for no single value."""
@@ -83,8 +88,14 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal | Real) and type(value) is not bool
 
 
+def in_ascii(text: str) -> str:
+    """Return a text with the digits, signs and spaces of other keyboards as ASCII."""
+    return text if text.isascii() else text.translate(_ASCII_FORMS)
+
+
 def parse_number(text: str) -> int | float | None:
     """Return the finite number that a text spells, if it spells one."""
+    text = in_ascii(text)
     if not NUMERAL.fullmatch(text) or not math.isfinite(number := float(text)):
         return None
     if abs(number) >= EXACT_FLOATS and text.strip().lstrip("+-").isdigit():
@@ -95,7 +106,9 @@ def parse_number(text: str) -> int | float | None:
 def parse_date(text: str) -> dt.datetime | None:
     """Return the moment that a text spells year first, if it spells one."""
     try:
-        return plain_label(dt.datetime.fromisoformat(text.strip().replace("/", "-")))
+        return plain_label(
+            dt.datetime.fromisoformat(in_ascii(text).strip().replace("/", "-"))
+        )
     except ValueError:
         return None
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..frames.labels import (
     NUMERAL,
+    in_ascii,
     is_number,
     number_array,
     on_time_scale,
@@ -85,7 +86,9 @@ def _read(text: str) -> Any:
 def _stays_text(texts: np.ndarray, allowed: int, fits: bool) -> bool:
     if len(texts) <= FEW_VALUES:
         return True
-    words = list(islice(filterfalse(ON_A_SCALE.fullmatch, texts), allowed + 1))
+    words = list(
+        islice(filterfalse(ON_A_SCALE.fullmatch, map(in_ascii, texts)), allowed + 1)
+    )
     if words:
         return len(words) > allowed
     # With no stray word to blame, the user may have made it text on purpose.
