@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pyarrow
@@ -106,6 +107,10 @@ def _run(quick: bool) -> list[Table]:
 
 
 def _cluster(folder: Path) -> LocalCluster:
+    # The setting that docs/scaling.md advises.
+    dask.config.set(
+        {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    )
     return LocalCluster(
         n_workers=2,
         threads_per_worker=1,

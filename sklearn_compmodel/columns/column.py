@@ -437,7 +437,7 @@ def naming(name: str) -> Iterator[None]:
     """Put a column's name on the errors that reading it raises."""
     try:
         yield
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, NotImplementedError) as error:
         raise ValueError(f"Column {name!r}: {error}") from error
     except TypeError as error:
         raise TypeError(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.pipeline import Pipeline
 
@@ -54,7 +55,7 @@ class BudgetPath:
 
 
 def budget_path(
-    estimator: Any,
+    estimator: BaseEstimator,
     X: Any,
     y: Any = None,
     *,
@@ -136,7 +137,7 @@ def budget_path(
 
 class _FitAndBits(Scorer):
     def _measure(
-        self, estimator: Any, X: Any, y: Any, sample_weight: Any
+        self, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any
     ) -> dict[str, float]:
         return {
             "log_likelihood": log_likelihood_scorer(estimator, X, y, sample_weight),

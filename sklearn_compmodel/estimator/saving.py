@@ -43,6 +43,7 @@ def save_estimator(estimator: BaseEstimator, path: File) -> None:
         "max_bits_ratio": to_literal(float(state.max_bits_ratio)),
         "history": [_step_to_json(step) for step in state.history],
     }
+    columns.domain_from_json(description["domain"])  # never write what cannot be read
     text = json.dumps(description, allow_nan=False, separators=(",", ":"))
     write_container(path, text.encode(), state.model.to_bytes())
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from sklearn_compmodel import CompositionalImputer
@@ -191,6 +192,21 @@ def test_chunks_whose_dictionaries_outgrow_their_indices():
     drawn = Estimator().fit(X).sample(5000, random_state=0)
     assert drawn.schema == X.schema
     assert set(drawn["shop"].to_pylist()) == set(X["shop"].to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("frame", "array"),
+    [
+        (pa.table, pa.array(cells("money", 100), pa.decimal32(4, 2))),
+        (pa.table, pc.run_end_encode(pa.array(cells("text", 3)))),
+        (pa.table, pa.array(['{"a": 1}', "{}", None] * 40, pa.json_())),
+        (pl.DataFrame, pa.array(['{"a": 1}', "{}", None] * 40, pa.json_())),
+    ],
+)
+def test_rarer_arrow_types(frame, array):
+    X = frame(pa.table({"a": array}))
+    assert reloaded(Estimator().fit(X)).sample(50).schema == X.schema
+    assert CompositionalImputer().fit_transform(X).schema == X.schema
 
 
 def test_a_field_that_bars_nulls_still_does():

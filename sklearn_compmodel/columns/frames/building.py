@@ -190,6 +190,9 @@ def _pandas_series(cells: Cells, dtype: DType) -> Any:
 
 def _polars_series(cells: Cells, dtype: DType) -> Any:
     polars = require("polars", "polars")
+    if dtype.name == "extension" and dtype.values:
+        stored, (name, metadata) = _polars_series(cells, dtype.values), dtype.arguments
+        return stored.ext.to(polars.Extension(name, stored.dtype, metadata))
     if dtype.name == "Object":
         return polars.Series(_numpy_column(cells, _ANY), dtype=polars.Object)
     values, ids = cells.factorised()
@@ -230,11 +233,21 @@ def _arrow_levels(distinct: Any, kind: Any) -> Any:
     is_long = kind == pyarrow.uint64() and set(map(type, distinct)) == {int}
     levels = pyarrow.array(distinct, kind if is_long else None)
     is_rounded = pyarrow.types.is_floating(kind) or pyarrow.types.is_time(kind)
+    if pyarrow.types.is_run_end_encoded(kind):
+        plain = levels.cast(kind.value_type)
+        return _compute().run_end_encode(plain, run_end_type=kind.run_end_type)
     return levels.cast(getattr(kind, "storage_type", kind), not is_rounded).cast(kind)
 
 
+def _compute() -> Any:
+    return require("pyarrow.compute", "pyarrow")
+
+
 def _arrow_take(array: Any, indices: Any) -> Any:
-    """Take from an array of any type. Views cannot be indexed as they are."""
+    """Take from an array of any type. Views and runs cannot be indexed as they are."""
+    if require("pyarrow", "pyarrow").types.is_run_end_encoded(array.type):
+        plain = _compute().run_end_decode(array).take(indices)
+        return _compute().run_end_encode(plain, run_end_type=array.type.run_end_type)
     name = str(array.type)
     if name in ("string_view", "binary_view"):
         large = "large_" + name.removesuffix("_view")

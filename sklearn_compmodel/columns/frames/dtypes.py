@@ -34,6 +34,7 @@ class DType(NamedTuple):
     pyarrow                                      the type behind pandas
     required                                     a type that bars nulls
     str, string   pandas' storage
+    extension     polars' name and metadata      the storage type
     serialised    Arrow's own bytes for the type
     ============= ============================== =========================
 
@@ -184,9 +185,17 @@ def pandas_dtype(dtype: DType) -> Any:
     return pandas.api.types.pandas_dtype(dtype.name)
 
 
+def is_polars_extension(dtype: Any) -> bool:
+    """Tell the types that polars only carries, and holds in a type of its own."""
+    return hasattr(dtype, "ext_storage")
+
+
 def describe_polars(dtype: Any) -> DType:
     """Describe the dtype of a polars series."""
     polars, base = get_polars(), dtype.base_type()
+    if is_polars_extension(dtype):
+        arguments = (dtype.ext_name(), dtype.ext_metadata())
+        return DType("extension", arguments, describe_polars(dtype.ext_storage()))
     if base in (polars.Enum, polars.Categorical):
         return DType("category", (base == polars.Enum,), DType("String"))
     if base == polars.Datetime:

@@ -15,6 +15,7 @@ from .cells import (
     read_objects,
     with_gaps,
 )
+from .dtypes import is_polars_extension
 from .labels import labels_of, object_array
 
 # Below this, a Python list costs less than the queries that polars would run.
@@ -49,6 +50,8 @@ def read_pandas(array: Any) -> Cells:
 def read_polars(series: Any, physical: Callable[[], Any] | None = None) -> Cells:
     """Read a polars series. ``physical`` is a quicker ``series.to_physical``."""
     polars, dtype = get_polars(), series.dtype
+    if is_polars_extension(dtype):
+        return read_polars(series.ext.storage())
     physical = physical or series.to_physical
     if dtype == polars.Enum:
         levels = object_array(dtype.categories.to_list())
@@ -82,6 +85,8 @@ def read_arrow(array: Any) -> Cells:
         return read_objects(array.to_pylist())
     if pyarrow.types.is_floating(kind):
         return read_array(array.to_numpy(zero_copy_only=False))
+    if types.is_decimal(kind) and kind.bit_width < 128:  # Arrow cannot hash these.
+        array = array.cast(pyarrow.decimal128(kind.precision, kind.scale))
     if not pyarrow.types.is_dictionary(kind):
         array = array.dictionary_encode()
     is_ordered = array.type.ordered
