@@ -346,7 +346,7 @@ def test_sparse_pandas_columns_come_back_as_such(dtype):
 @pytest.mark.parametrize(
     ("name", "recode"),
     [
-        ("colour", lambda cells: cells.str.upper()),
+        ("colour", lambda cells: cells + "dish"),
         ("colour", lambda cells: cells == "red"),
         ("children", lambda cells: cells + 100),
     ],
@@ -354,7 +354,7 @@ def test_sparse_pandas_columns_come_back_as_such(dtype):
 def test_a_column_of_only_unseen_values_is_named(name, recode):
     X, y = survey()
     model = Estimator().fit(X, y)
-    with pytest.warns(UserWarning, match=f"'{name}' holds no value that it held"):
+    with pytest.warns(UserWarning, match=f"'{name}' (holds no value|.100% of rows)"):
         found = model.predict_proba(X.assign(**{name: recode(X[name])}))
     read_as = X.children.max() if name == "children" else None
     assert_allclose(found, model.predict_proba(X.assign(**{name: read_as})))

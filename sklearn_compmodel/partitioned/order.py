@@ -10,6 +10,7 @@ import re
 from typing import Any
 
 from dask.core import istask
+from dask.task_spec import Alias
 from dask.utils import key_split
 
 # Dask has no public mark for such steps, so they are known by their names.
@@ -22,9 +23,13 @@ def reordering_steps(collection: Any) -> set[str]:
     if hasattr(collection, "divisions"):
         steps = collection.expr.lower_completely().walk()
         return {step._name for step in steps if _reorders(step)}
-    # The array of a frame's `values` has only the tasks. Persisted ones are data.
+    # The array of a frame's `values` has only the tasks. Persisted ones are aliases.
     tasks = collection.__dask_graph__().items()
-    names = {key[0] for key, task in tasks if istask(task) and type(key) is tuple}
+    names = {
+        key[0]
+        for key, task in tasks
+        if istask(task) and not isinstance(task, Alias) and type(key) is tuple
+    }
     return {name for name in names if _ARRAY_TASKS.search(key_split(name))}
 
 

@@ -31,10 +31,8 @@ STEPS = {
 }
 
 
-@pytest.fixture(params=["threads", "cluster"], scope="module")
-def stored(request, tmp_path_factory):
-    if request.param == "cluster":
-        request.getfixturevalue("client")
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rows")
     dd.from_pandas(TABLE, npartitions=4).to_parquet(folder)
     return dd.read_parquet(folder)
@@ -74,3 +72,13 @@ def test_so_do_the_arrays_of_such_a_frame(stored, step):
 
 def test_filters_and_look_ups_keep_their_order(stored):
     assert_paired(stored[stored["id"] > 99].merge(CODES, on="z", how="left"))
+
+
+def test_a_cluster_merges_in_its_own_way(stored, client):
+    frame = STEPS["merge"](stored)
+    for X in (frame[["a"]], frame[["a"]].values):
+        with pytest.raises(ValueError, match="persist"):
+            Estimator().fit(X, frame["y"].values)
+    assert_paired(frame.persist())
+    assert_paired(STEPS["sort"](stored).persist())
+    assert_paired(stored.shuffle("z").persist())
