@@ -96,12 +96,16 @@ class Terms:
         inputs: NDArray[Any],
         outputs: NDArray[Any],
         coefficients: NDArray[Any],
+        kept: Sequence[int] = (),
     ) -> Terms:
         """Drop the inputs and outputs that have only zeros, and sort the rest.
 
-        Inputs go by their number of contrasts and then by those, padding last.
+        Inputs go by their number of contrasts and then by those, padding last. Those
+        at the positions `kept` stay in any case.
         """
-        rows = np.flatnonzero(coefficients.any(axis=1))
+        is_used = coefficients.any(axis=1)
+        is_used[list(kept)] = True
+        rows = np.flatnonzero(is_used)
         columns = np.flatnonzero(coefficients.any(axis=0))
         columns = columns[outputs[columns].argsort()]
         # As unsigned numbers, the padding is the largest.

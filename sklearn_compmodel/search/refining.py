@@ -1,27 +1,31 @@
-"""Fit the terms that refine stored tables, and offer them to the budget."""
+"""Fit the terms that refine stored tables."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..factors import Contrasts, Steps
 from ..rows import Rows, Variables
 from ..rows.sample import Sample
-from .allocation import NOTHING, Option, Slot
-from .settings import Settings
+from .settings import Settings, partners_of
 from .smoothing import Conditional
 from .terms.density import fit_density
 from .terms.offsets import Offsets
 from .terms.screening import SCREENED_RECORDS, candidates, screen
-from .terms.solution import Solution
+from .terms.skips import skip_rules
+from .terms.solution import Rule, Solution
 from .terms.target import fit_target
 
 # Terms are fitted to so many records at most, or fewer of a very wide table. Their
 # errors are then far below those that a cross-tab could show.
 _RECORDS, _CELLS = 2**17, 2**27
+# Variables beside a table's own parents that its stand-in may use.
+_STAND_INS = 2
 
 
 class Refiner:
@@ -29,6 +33,7 @@ class Refiner:
 
     def __init__(self, rows: Rows, settings: Settings) -> None:
         self._rows, self._settings = rows, settings
+        self._clear = np.zeros((0, 2), np.intp)
 
     @cached_property
     def _small_sample(self) -> Sample:
@@ -43,43 +48,61 @@ class Refiner:
         return self._rows.sample(min(_RECORDS, _CELLS // len(self._rows.sizes)))
 
     def fit(
+        self, tables: Mapping[Variables, Conditional], steps: Mapping[int, Steps]
+    ) -> list[Solution]:
+        """Return the terms of each variable that has any, given the tables in order."""
+        settings, tables, last = self._settings, dict(tables), []
+        if settings.has_target_last:
+            last = self._of_target(tables.popitem()[1])
+        offsets = self._offsets(tables, steps)
+        if settings.cover is not None:
+            return self._fitted(offsets, offsets.admit(settings.term_entries))
+        found = screen(offsets, self._small_sample)
+        self._clear = found.clear
+        offsets.keep_codes(found.coded)
+        fitted = self._fitted(offsets, candidates(offsets, found, settings))
+        solutions = {solution.child: solution for solution in fitted}
+        if any(settings.variables[v].missing_state for v in offsets.parents):
+            for child, rules in skip_rules(offsets, self._sample, settings).items():
+                plain = solutions.get(child) or Solution.empty(child)
+                solutions[child] = replace(plain, rules=rules)
+        return [*(solutions[v] for v in offsets.parents if v in solutions), *last]
+
+    def fit_instead(
         self,
         tables: Mapping[Variables, Conditional],
         steps: Mapping[int, Steps],
-        children: Container[int] | None = None,
+        families: Sequence[Variables],
     ) -> list[Solution]:
-        """Return the terms of some children or all, given the tables in their order."""
-        settings, tables, last = self._settings, dict(tables), None
-        if settings.has_target_last:
-            root = np.log(tables.popitem()[1].root).astype(np.float32)
-            if children is None:
-                contrasts = Contrasts(settings.variables)
-                last = fit_target(self._sample, contrasts, root, settings)
-        n_rows = self._rows.weight / self._rows.unit
-        offsets = Offsets(settings.variables, tables, steps, n_rows)
-        if settings.cover is None:
-            found = screen(offsets, self._small_sample)
-            offsets.keep_codes(found.coded)
-            parents = candidates(offsets, found, settings)
-        else:
-            parents = offsets.admit(settings.term_entries)
-        if children is not None:
-            parents = {child: parents[child] for child in parents if child in children}
-        solutions = list(fit_density(offsets, parents, self._sample)) if parents else []
-        return solutions if last is None else [*solutions, last]
-
-
-def term_slots(
-    solutions: Sequence[Solution], full_base: int, may_lower: bool
-) -> list[Slot]:
-    """Offer each child's terms in ever cheaper forms, or not at all."""
-    return [
-        Slot(
-            [NOTHING]
-            + [
-                Option((terms,), fit, (solution.child,))
-                for terms, fit in solution.options(full_base, may_lower)
+        """Return a few terms to stand in for the parents that planned families lose."""
+        offsets = self._offsets(tables, steps)
+        offsets.keep_codes(np.zeros(0, np.intp))
+        banned, parents = partners_of(self._settings.forbidden), {}
+        for *planned, child in families:
+            others = self._clear[self._clear[:, 0] == child, 1].tolist()
+            others = [
+                v for v in dict.fromkeys(others) if v not in banned.get(child, ())
             ]
-        )
-        for solution in solutions
-    ]
+            if offsets.n_outputs[child] and tuple(planned) != offsets.parents[child]:
+                parents[child] = np.unique(planned + others[:_STAND_INS])
+        return self._fitted(offsets, parents)
+
+    def _offsets(
+        self, tables: Mapping[Variables, Conditional], steps: Mapping[int, Steps]
+    ) -> Offsets:
+        n_rows = self._rows.weight / self._rows.unit
+        return Offsets(self._settings.variables, tables, steps, n_rows)
+
+    def _fitted(
+        self, offsets: Offsets, parents: Mapping[int, NDArray[np.intp]]
+    ) -> list[Solution]:
+        return list(fit_density(offsets, parents, self._sample)) if parents else []
+
+    def _of_target(self, table: Conditional) -> list[Solution]:
+        settings, root = self._settings, np.log(table.root).astype(np.float32)
+        contrasts, target = Contrasts(settings.variables), len(settings.names) - 1
+        found = fit_target(self._sample, contrasts, root, settings)
+        if features := partners_of(settings.required).get(target):
+            rules = [Rule(contrasts.indicators(v, 0), 0, 0) for v in sorted(features)]
+            found = replace(found or Solution.empty(target), rules=rules)
+        return [] if found is None else [found]

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from math import fsum
 from typing import NamedTuple
 
+import numpy as np
+
 from ..coding import largest_base, stored_bits
 from ..exceptions import UnacceptableModelError
 from ..factors import Factor, Steps, Terms
-from ..rows import Counts
+from ..rows import Counts, Variables
 from ..tables import Marginal
-from .allocation import Allocation, Option, Slot, allocate
+from .allocation import NOTHING, Allocation, Option, Slot, allocate
 from .budget import Budget, Step
-from .refining import Refiner, term_slots
+from .refining import Refiner
 from .steps import StepOffer
 from .storing import TableOffer
 from .structure import Plan
@@ -47,10 +49,8 @@ class Spender:
         self._plan, self._steps, self._budget = plan, steps, budget
         self._settings = budget.settings
         self._tables = TableOffer(plan, budget)
-        self._base, self._may_lower = (
-            self._tables.full_base,
-            budget.settings.base is None,
-        )
+        self._base = self._tables.full_base
+        self._may_lower = budget.settings.base is None
 
     def spend(self, refiner: Refiner | None) -> Learned:
         """Fit terms to the whole tables, if there is a refiner, and store them all."""
@@ -74,7 +74,10 @@ class Spender:
         if all(step.accepted for step in found.history):
             found.history.append(last._replace(move="complete"))
         shortfall = self._shortfall(whole, solutions, found)
-        return Learned(tuple(found.factors), tuple(found.history), shortfall)
+        # The order of the stream.
+        kinds = Steps, Marginal, Terms
+        factors = sorted(found.factors, key=lambda factor: kinds.index(type(factor)))
+        return Learned(tuple(factors), tuple(found.history), shortfall)
 
     def _history(
         self, last: Step, gains: dict[Terms, float], base: int
@@ -92,10 +95,7 @@ class Spender:
             kept.append(budget.step("terms", (terms.child,), gain, last.bits + bits))
         return tuple(kept)
 
-    def _buy(
-        self, slots: Sequence[Slot], solutions: Sequence[Solution]
-    ) -> Allocation | None:
-        slots = [*slots, *term_slots(solutions, self._base, self._may_lower)]
+    def _buy(self, slots: Sequence[Slot]) -> Allocation | None:
         if (target := self._settings.target) is not None:
             slots = [
                 slot
@@ -109,12 +109,30 @@ class Spender:
         self, solutions: Sequence[Solution], refiner: Refiner | None
     ) -> Allocation:
         """Weigh tables, steps and terms against each other by their gain per bit."""
-        slots = self._steps.slots(self._base, self._may_lower) + self._tables.slots()
-        found = self._buy(slots, solutions)
-        aimed = [s for s in solutions if self._is_aim(s)]
-        if found is not None and refiner is not None and self._settings.cover is None:
-            found = self._refitted(found, solutions, refiner)
-        if self._settings.cover is not None or self._settings.for_tables().required:
+        settings, families = self._settings, self._plan.counts.scopes
+        slots = self._steps.slots(self._base, self._may_lower)
+        aimed = [solution for solution in solutions if self._is_aim(solution)]
+        if refiner is None or settings.cover is not None:
+            slots += [*self._tables.slots(), *map(self._slot, solutions)]
+        else:
+            # Terms suit only the table that they were fitted to, so they come with it.
+            bare = self._tables.least(self._base)[1]
+            whole = {s.child: s for s in solutions if not self._is_aim(s)}
+            stand_ins = refiner.fit_instead(
+                bare, self._steps.whole(self._base), families
+            )
+            instead = {solution.child: solution for solution in stand_ins}
+            for slot, family, least in zip(
+                self._tables.slots(), families, bare, strict=True
+            ):
+                options = list(slot.options)
+                for variables, fitted in ((family, whole), (least, instead)):
+                    if solution := fitted.get(family[-1]):
+                        options += self._together(slot, variables, solution)
+                slots.append(Slot(options))
+            slots += map(self._slot, aimed)
+        found = self._buy(slots)
+        if settings.cover is not None or settings.for_tables().required:
             return found or self._refuse()
         if found is None or aimed:
             # Even the cheapest tables of the features may be too dear for the target.
@@ -123,34 +141,27 @@ class Spender:
         return found
 
     def _is_aim(self, solution: Solution) -> bool:
-        return (
-            self._settings.has_target_last and solution.child == self._settings.target
-        )
+        settings = self._settings
+        return settings.has_target_last and solution.child == settings.target
 
-    def _refitted(
-        self, found: Allocation, solutions: Sequence[Solution], refiner: Refiner
-    ) -> Allocation:
-        """Fit new terms where a table has lost parents, and buy terms again."""
-        kept = [factor for factor in found.factors if not isinstance(factor, Terms)]
-        tables = [factor for factor in kept if isinstance(factor, Marginal)]
-        cut = {
-            table.variables[-1]
-            for table, planned in zip(tables, self._plan.counts.scopes, strict=True)
-            if table.variables != planned
-        }
-        bought = [f for f in found.factors if isinstance(f, Terms)]
-        if all(terms.child not in cut for terms in bought):
-            return found
-        steps = {
-            factor.variable: factor for factor in kept if isinstance(factor, Steps)
-        }
-        solutions = [solution for solution in solutions if solution.child not in cut]
-        solutions += refiner.fit(self._tables.smoothed(tables), steps, cut)
-        fit = found.fit - fsum(w for o, w in found.parts if o.has_terms)
-        held = Slot([Option(tuple(kept), fit, tuple(range(len(self._budget.sizes))))])
-        again = self._buy([held], sorted(solutions, key=lambda s: s.child))
-        assert again is not None
-        return again._replace(history=found.history + again.history)
+    def _slot(self, solution: Solution) -> Slot:
+        """Offer a child's terms in ever cheaper forms, or not at all."""
+        forms = solution.options(self._base, self._may_lower)
+        options = [Option((terms,), fit, (solution.child,)) for terms, fit, _ in forms]
+        return Slot(options if solution.is_required else [NOTHING, *options])
+
+    def _together(
+        self, slot: Slot, variables: Variables, solution: Solution
+    ) -> Iterator[Option]:
+        """Offer each form of some terms with their table, at the base that suits it."""
+        tables = [option for option in slot.options if option.variables == variables]
+        fits = np.array([table.fit for table in tables])
+        bits = stored_bits(
+            [t.factors[0] for t in tables], self._budget.sizes, self._base
+        )
+        for terms, gain, price in solution.options(self._base, self._may_lower):
+            table = tables[np.argmax(fits - price * bits)]
+            yield Option((*table.factors, terms), table.fit + gain, variables)
 
     def _independent(self, aimed: Sequence[Solution]) -> Allocation:
         """Give up all links of tables, the user's base, and then whole variables."""
@@ -166,15 +177,15 @@ class Spender:
         offer = TableOffer(plan, self._budget)
         slots = offer.last_resorts(may_drop=True)
         kept = offer.last_resorts(may_drop=False)
-        return (
-            self._buy([*slots[:-1], kept[-1]] if aimed else kept, aimed)
-            or self._buy(slots, [])
-            or Allocation([], [], 0.0, [])
-        )
+        if aimed:
+            kept = [*slots[:-1], kept[-1], *map(self._slot, aimed)]
+        if (found := self._buy(kept)) is None and self._settings.required:
+            self._refuse()
+        return found or self._buy(slots) or Allocation([], [], 0.0, [])
 
     def _least_bits(self, base: int) -> int:
         return self._budget.bits(
-            [*self._steps.whole(base).values(), *self._tables.least(base)]
+            [*self._steps.whole(base).values(), *self._tables.least(base)[0]]
         )
 
     def _refuse(self) -> Allocation:

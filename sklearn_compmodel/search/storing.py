@@ -57,21 +57,11 @@ class TableOffer:
             return None
         return _store(drafts, self._settings.is_predictive)
 
-    def smoothed(self, bought: Sequence[Marginal]) -> dict[Variables, Conditional]:
-        """Return the conditionals of one table from each of the `slots`."""
-        drafts = [
-            _without_last_parents(draft, len(draft.variables) - len(table.variables))
-            for draft, table in zip(self._drafts, bought, strict=True)
-        ]
-        drafts = [d._replace(base=t.base) for d, t in zip(drafts, bought, strict=True)]
-        plain, tuned = (_smooth(drafts, is_tuned)[1] for is_tuned in (False, True))
-        parts = [(tuned if t.smoothing else plain)[at] for at, t in enumerate(bought)]
-        return _by_family(drafts, parts)
-
-    def least(self, base: int) -> list[Marginal]:
-        """Store no more than the user has asked for."""
+    def least(self, base: int) -> tuple[list[Marginal], dict[Variables, Conditional]]:
+        """Do as `whole`, but store no more than the user has asked for."""
         drafts = [shapes[0]._replace(base=base) for shapes in self._shapes]
-        return _store(drafts, tuned=False)
+        marginals, parts = _smooth(drafts, tuned=False)
+        return marginals, _by_family(drafts, parts)
 
     def slots(self) -> list[Slot]:
         """Offer each table with fewer parents, default smoothing or a lower base."""

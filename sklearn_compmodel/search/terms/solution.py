@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import log2
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...factors import Terms, coefficient_unit
+from ...factors import MAX_DEGREE, NO_CONTRAST, Terms, coefficient_unit
 from .likelihood import Matrix
 
 # Prices of a bit, in nats, at each of which the terms are cut down to what pays.
 _PRICES = 0.004 * 2.0 ** np.arange(28)
 # About what a coefficient takes beyond a zero, and what it takes to name an input.
 _COEFFICIENT_BITS, _NAME_BITS = 3, 4
+# A rule saves about a row from an empty cell, for a few dozen bits.
+_PRICE_OF_RULES = 0.05
+
+
+class Rule(NamedTuple):
+    """A coefficient of one contrast, or of the constant, that is set and not fitted.
+
+    One of 0 keeps a required pair in the cover, whatever the budget.
+    """
+
+    contrast: int
+    output: int
+    value: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +50,7 @@ class Solution:
         What was taken off each input to centre it, which is 0 for the constant.
     gain : float
         The nats that the terms gain over the table alone.
+    rules : sequence of Rule
     """
 
     child: int
@@ -47,13 +61,27 @@ class Solution:
     means: Matrix
     curvature: Matrix
     gain: float
+    rules: Sequence[Rule] = ()
+
+    @classmethod
+    def empty(cls, child: int) -> Solution:
+        """Return terms that leave a table as it is."""
+        constant, none = np.full((1, MAX_DEGREE), NO_CONTRAST), np.zeros((1, 0))
+        return cls(child, 1.0, constant, np.zeros(0, int), none, np.zeros(1), none, 0.0)
+
+    @property
+    def is_required(self) -> bool:
+        """Whether the user has asked for a link that only these terms hold."""
+        return any(not rule.value for rule in self.rules)
 
     def rounded(self, base: int) -> Terms:
         """Return all the terms at a base."""
-        return self._stored(self.coefficients, base)[0]
+        return self._stored(self.coefficients, base, self.rules)[0]
 
-    def options(self, full_base: int, may_lower: bool) -> Iterator[tuple[Terms, float]]:
-        """Yield ever cheaper forms of the terms, with the nats that each gains."""
+    def options(
+        self, full_base: int, may_lower: bool
+    ) -> Iterator[tuple[Terms, float, float]]:
+        """Yield ever cheaper forms, the nats that they gain, and the price they suit."""
         worth = np.square(self.coefficients) * self.curvature / 2
         # Where inputs move together, the terms gain more than the sum of their parts.
         together = max(1.0, self.gain / max(float(worth.sum()), 1e-9))
@@ -64,27 +92,54 @@ class Solution:
             surplus = (worth - price * _COEFFICIENT_BITS).clip(0)
             naming = price * (_NAME_BITS + len(self.outputs))
             kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > naming)
-            if not kept[1:].any():
-                return
+            rules = [r for r in self.rules if price < _PRICE_OF_RULES or not r.value]
             base = full_base
-            if may_lower and price:
+            if is_last := not kept[1:].any():
+                kept[0] = False
+            elif may_lower and price:
                 # Rounding costs a coefficient curvature / (6 base) nats, and a bit
                 # more of precision takes that down by three quarters.
                 wanted = self.curvature[kept].mean() / (4 * price)
                 base = min(base, 2 ** round(log2(max(wanted, 1))))
-            if last != (last := (base, np.count_nonzero(kept))):
-                terms, values = self._stored(self.coefficients * kept, base)
+            if is_last and rules:
+                base = 1 if may_lower else base
+                empty = Solution.empty(self.child)
+                yield empty._stored(empty.coefficients, base, rules)[0], 0.0, price
+            if is_last:
+                return
+            if last != (last := (base, np.count_nonzero(kept), len(rules))):
+                terms, values = self._stored(self.coefficients * kept, base, rules)
                 errors = np.square(values - self.coefficients) * self.curvature / 2
-                yield terms, self.gain - together * float(errors.sum())
+                gain = self.gain - together * float(errors.sum())
+                yield terms, gain + sum(rule.value > 0 for rule in rules), price
 
-    def _stored(self, coefficients: Matrix, base: int) -> tuple[Terms, Matrix]:
+    def _stored(
+        self, coefficients: Matrix, base: int, rules: Sequence[Rule]
+    ) -> tuple[Terms, Matrix]:
         """Round to a base, and also return the coefficients that this amounts to."""
         unit = coefficient_unit(base)
         numbers = np.rint(coefficients / unit).astype(np.float64)
         # The stored inputs are not centred, so the constant makes up for their means.
         shift = self.means @ numbers
+        values = numbers.copy()
         numbers[0] = np.rint(coefficients[0] / unit - shift)
+        values[0] = numbers[0] + shift
+        inputs, outputs, kept = self.inputs, self.outputs, []
+        for rule in rules:
+            product = [rule.contrast] + [NO_CONTRAST] * (MAX_DEGREE - 1)
+            if not (inputs == product).all(axis=1).any():
+                inputs, numbers = (
+                    np.vstack([inputs, product]),
+                    np.pad(numbers, [(0, 1), (0, 0)]),
+                )
+            if rule.output not in outputs:
+                outputs, numbers = (
+                    np.append(outputs, rule.output),
+                    np.pad(numbers, [(0, 0), (0, 1)]),
+                )
+            row = int((inputs == product).all(axis=1).argmax())
+            numbers[row, outputs == rule.output] += round(rule.value / unit)
+            kept += [row] * (not rule.value)
         scale = round((self.scale - 1) / unit)
-        terms = Terms.of(self.child, base, scale, self.inputs, self.outputs, numbers)
-        numbers[0] += shift
-        return terms, numbers * unit
+        terms = Terms.of(self.child, base, scale, inputs, outputs, numbers, kept)
+        return terms, values * unit
