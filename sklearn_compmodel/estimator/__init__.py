@@ -1,5 +1,6 @@
 """The scikit-learn face of the library."""
 
+from .checking import CrossTab, FitCheck
 from .estimator import CompositionalModelEstimator
 from .explanation import Explanation
 from .imputer import CompositionalImputer
@@ -14,7 +15,9 @@ __all__ = [
     "CompositionalModelEstimator",
     "CompositionalOutlierDetector",
     "CompositionalRegressor",
+    "CrossTab",
     "Explanation",
+    "FitCheck",
     "budget_path",
     "log_likelihood_scorer",
     "make_underfit_scorer",

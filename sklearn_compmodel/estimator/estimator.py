@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 
 from ..formats import File
 from . import prediction
+from .checking import FitCheck, check_fit
 from .explanation import Explanation, explain_rows
 from .fitting import fit_table
 from .progress import CallbackSupportMixin, with_callbacks
@@ -335,6 +336,39 @@ class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEst
         Explanation
         """
         return explain_rows(self, X, by, label)
+
+    def check_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, variables: Any = None
+    ) -> FitCheck:
+        """Set the model's two-way tables beside those of some rows, the worst first.
+
+        On the training rows it shows what the model left out. On others it also shows
+        what the training rows got wrong by chance. A row is left out of a table if it
+        has a gap there that is no state, or an unseen value.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As in `fit`. Without y, only the features are checked.
+        variables : sequence of str or int, default=None
+            Whose tables to check. By default all, or as many as have 1,500 groups of
+            states, picked at random. Of very many rows a sample is counted.
+
+        Returns
+        -------
+        FitCheck
+            A sequence of `CrossTab`. Both print as reports.
+
+        Examples
+        --------
+        >>> X = [["a", "u"], ["b", "v"]] * 100
+        >>> CompositionalModelEstimator().fit(X).check_fit(X).n_flagged
+        0
+        >>> unlinked = CompositionalModelEstimator(max_marginal_size=1).fit(X)
+        >>> unlinked.check_fit(X).n_flagged
+        1
+        """
+        return check_fit(self, X, y, sample_weight, variables)
 
     def summary(self, *, feature_names: Sequence[str] | None = None) -> str:
         """Return a report on the columns, marginals, bits and end of the search.

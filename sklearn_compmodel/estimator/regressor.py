@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 
 from ..formats import File
 from . import prediction
+from .checking import FitCheck, check_fit
 from .fitting import fit_table
 from .progress import CallbackSupportMixin, with_callbacks
 from .sampling import sample_rows
@@ -159,6 +160,12 @@ class CompositionalRegressor(CallbackSupportMixin, RegressorMixin, BaseEstimator
     ) -> tuple[Any, NDArray[np.float64]]:
         """Draw synthetic X and y, as `CompositionalModelEstimator.sample` does."""
         return sample_rows(fitted_state(self), n_samples, given, random_state)
+
+    def check_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, variables: Any = None
+    ) -> FitCheck:
+        """Compare two-way tables, as `CompositionalModelEstimator.check_fit` does."""
+        return check_fit(self, X, y, sample_weight, variables)
 
     def summary(self, *, feature_names: Sequence[str] | None = None) -> str:
         """Return the report that `CompositionalModelEstimator.summary` describes."""

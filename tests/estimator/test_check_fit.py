@@ -39,12 +39,14 @@ def test_a_lost_link_comes_first_and_alone(unlinked):
     assert (check[0].names, check.n_flagged, len(check)) == (("sex", "pay"), 1, 6)
     assert check[0].observed.shape == (2, 5)
     assert check[0].cell_z[1, -1] > 3 > -3 > check[0].cell_z[0, -1]
-    assert "1 of 6 two-way" in str(check) and "sex by pay" in str(check)
+    assert "1 of 6 two-way" in str(check)
+    assert "sex by pay" in str(check)
     assert "*" in str(check[0]).splitlines()[-1]
     assert check.table("team", "sex").labels[0][11:] == ("<rest>",)
     assert CompositionalModelEstimator().fit(staff()).check_fit(staff()).n_flagged == 0
 
 
+@pytest.mark.filterwarnings("ignore:Blanks are far commoner")
 def test_shares_are_those_of_a_weighted_cross_tab_and_of_a_query(joint):
     X = make_video_survey(3000, as_frame=True, random_state=1)
     weights = np.random.default_rng(0).lognormal(size=len(X)) * (1 + (X.sex == "f"))

@@ -59,7 +59,9 @@ def check_fit(
         working_memory(),
     ).total(sum)
     sizes = [len(own.labels) for own in groups.values()]
-    shares = _compare(seen, squares, _pair_sums(drawn, groups) / n_draws, n_draws, sizes)
+    shares = _compare(
+        seen, squares, _pair_sums(drawn, groups) / n_draws, n_draws, sizes
+    )
     labels = {model.domain.names[v]: own.labels for v, own in groups.items()}
     return FitCheck(labels, *shares, n_left_out)
 

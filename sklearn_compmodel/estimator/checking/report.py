@@ -90,9 +90,8 @@ class CrossTab:
             _clipped(labels[group], _LABEL_WIDTH)
             for labels, group in zip(self.labels, at, strict=True)
         )
-        return (
-            f"{cell}: {self.observed[at]:.1%} observed, {self.modelled[at]:.1%} modelled"
-        )
+        observed, modelled = self.observed[at], self.modelled[at]
+        return f"{cell}: {observed:.1%} observed, {modelled:.1%} modelled"
 
 
 class FitCheck(Sequence[CrossTab]):
