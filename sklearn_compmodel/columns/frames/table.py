@@ -76,7 +76,7 @@ class InputTable(ABC):
                 yield start, *found
 
     def lists(self) -> list[list[Any]]:
-        """Return the columns as lists of Python objects, if the table has such a form."""
+        """Return the columns as lists of Python objects, where that is quick."""
         return []
 
     def remembering(self) -> InputTable:
