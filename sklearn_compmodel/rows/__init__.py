@@ -13,8 +13,8 @@ from .block import (
 from .counts import Cells, Counts
 from .distinct import distinct_records, record_keys
 from .kernels import (
+    StateCounts,
     count_extensions,
-    count_pairs,
     count_states,
     count_tables,
     group_sums,
@@ -32,10 +32,10 @@ __all__ = [
     "Indicators",
     "LocalRows",
     "Rows",
+    "StateCounts",
     "Variables",
     "add_up",
     "count_extensions",
-    "count_pairs",
     "count_states",
     "count_tables",
     "distinct_records",

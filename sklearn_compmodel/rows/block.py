@@ -19,8 +19,6 @@ Result = TypeVar("Result")
 
 # An indicator matrix holds at most this many states of one variable, less one.
 WATCHED_STATES = 16
-# Entries in one (tables x rows) work array.
-_CHUNK_ENTRIES = 2**18
 # Entries in the sums that one round over the rows may return.
 _ROUND_ENTRIES = 2**22
 
@@ -97,10 +95,6 @@ class CellNumbering:
     def __len__(self) -> int:
         return len(self.shapes)
 
-    def split(self, cells: NDArray[Any]) -> list[NDArray[Any]]:
-        """Cut an array with an entry for each cell into its tables."""
-        return split_tables(cells, self.shapes)
-
 
 @dataclass(eq=False)
 class Block:
@@ -132,41 +126,17 @@ class Block:
         """Whether every weight is 1."""
         return bool((self.weights == 1).all())
 
-    def matches(self, columns: Indicators, n_rows: int) -> NDArray[np.uint8]:
-        """Return a row of ones, a row for each indicator, and zeros up to `n_rows`."""
-        matches = np.zeros((n_rows, len(self.codes)), dtype=bool)
-        matches[0] = True
-        states = columns.states.astype(self.codes.dtype)[:, None]
-        np.equal(
-            self.codes.T[columns.variables], states, out=matches[1 : 1 + len(columns)]
-        )
-        return matches.view(np.uint8)
-
     def indicators(self, columns: Indicators, dtype: DTypeLike) -> NDArray[Any]:
-        """Return `matches` transposed, and padded to whole vector registers."""
-        matches = self.matches(columns, (len(columns) + 8) // 8 * 8)
+        """Return a column of ones, the indicators, and zeros up to a whole register."""
+        found = np.zeros(((len(columns) + 8) // 8 * 8, len(self.codes)), dtype=bool)
+        found[0] = True
+        states = columns.states.astype(self.codes.dtype)[:, None]
+        codes = self.codes.T[columns.variables]
+        np.equal(codes, states, out=found[1 : 1 + len(columns)])
         # Eight columns to a byte are transposed several times faster.
         bits = np.arange(8, dtype=np.uint8)
-        matches = matches.reshape(-1, 8, len(self.codes))
+        matches = found.view(np.uint8).reshape(-1, 8, len(self.codes))
         matches *= 1 << bits[:, None]
         unpacked = np.arange(256)[:, None] >> bits & 1
         packed = np.bitwise_or.reduce(matches, axis=1).T
         return unpacked.astype(dtype).take(packed, axis=0).reshape(len(packed), -1)
-
-    def cell_numbers(
-        self, numbering: CellNumbering
-    ) -> Iterator[tuple[slice, NDArray[np.int32]]]:
-        """Yield runs of tables, with each row's cell in each as (tables x rows).
-
-        Cells are numbered from the first cell of the run.
-        """
-        codes = self.codes.T[numbering.variables].astype(
-            numbering.strides.dtype, order="C"
-        )
-        step = max(1, _CHUNK_ENTRIES // max(1, len(self.codes)))
-        for start in range(0, len(numbering), step):
-            run = slice(start, min(start + step, len(numbering)))
-            whole = step >= len(numbering)
-            cells = (numbering.strides if whole else numbering.strides[run]) @ codes
-            offsets = numbering.offsets[run] - numbering.offsets[start]
-            yield run, cells + offsets.astype(np.int32)[:, None]

@@ -1,6 +1,6 @@
 """Find the distinct records of a table of codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +9,30 @@ _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _CACHED_ROWS = 2**16
 
 
+def _digits(
+    codes: NDArray[np.signedinteger], radices: Sequence[int]
+) -> Iterator[tuple[NDArray[np.signedinteger], int]]:
+    """Join neighbouring columns in 16 bits, where arithmetic is four times quicker."""
+    digit, capacity = np.zeros(len(codes), np.int16), 1
+    for column, radix in zip(codes.T, radices, strict=True):
+        if capacity * radix >= 2**15:
+            yield digit, capacity
+            digit = column.astype(np.int16 if radix < 2**14 else np.int64)
+            capacity = radix
+        else:
+            digit *= radix
+            digit += column
+            capacity *= radix
+    yield digit, capacity
+
+
 def _pack(
     codes: NDArray[np.signedinteger], radices: Sequence[int]
 ) -> list[NDArray[np.int64]]:
     """Write each row as a few mixed-radix integers."""
     words: list[NDArray[np.int64]] = []
     capacity = 2**63
-    for column, radix in zip(codes.T, radices, strict=True):
+    for column, radix in _digits(codes, radices):
         if capacity * radix >= 2**63:
             words.append(column.astype(np.int64))
             capacity = radix

@@ -15,7 +15,7 @@ from .distinct import count_repeats, distinct_records
 from .sample import Sample, sample_blocks
 
 # No power of two, at which transposing a block would thrash the cache.
-_BLOCK_ROWS = 15_000
+BLOCK_ROWS = 15_000
 _BLOCK_CELLS = 2**23
 # Past this many cells, indicator matrices are rebuilt in each round to save memory.
 _KEPT_CELLS = 2**25
@@ -114,7 +114,7 @@ class LocalRows:
             codes, weights = codes.T.take(firsts, axis=1).T, record_weights
         elif weights is None:
             weights = np.broadcast_to(np.int64(1), len(codes))
-        n_blocks = max(-(-len(codes) // _BLOCK_ROWS), -(-codes.size // _BLOCK_CELLS), 1)
+        n_blocks = max(-(-len(codes) // BLOCK_ROWS), -(-codes.size // _BLOCK_CELLS), 1)
         step = max(1, -(-len(codes) // n_blocks))
         n_indicators = sum(min(size, WATCHED_STATES) - 1 for size in sizes)
         # A wide table takes many more rounds, so it may keep more.

@@ -30,4 +30,4 @@ def learn(
 def _with_last(plan: Plan, last: Counts) -> Plan:
     scopes, tables = plan.counts.scopes, plan.counts.tables
     counts = Counts([*scopes, *last.scopes], [*tables, *last.tables], last.unit)
-    return Plan(counts, [*plan.n_optional, 0], plan.steps)
+    return plan._replace(counts=counts, n_optional=[*plan.n_optional, 0])

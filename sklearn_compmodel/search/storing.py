@@ -38,6 +38,10 @@ class TableOffer:
         self._plan, self._settings = plan, budget.settings
         counts = plan.counts
         self.full_base = budget.full_base(counts.n_rows)
+        # The planner has smoothed exact tables, which only whole rows leave unrounded.
+        is_exact = counts.unit == 1 and self.full_base == counts.weight
+        is_same = is_exact and self._settings.is_predictive
+        self._known = dict(plan.smoothed) if is_same else {}
         self._drafts = [
             _Draft(variables, is_new, table, self.full_base)
             for variables, is_new, table in zip(
@@ -47,7 +51,9 @@ class TableOffer:
 
     def whole(self) -> tuple[list[Marginal], dict[Variables, Conditional]]:
         """Store the plan as it is, and return each family's conditional too."""
-        marginals, parts = _smooth(self._drafts, self._settings.is_predictive)
+        marginals, parts = _smooth(
+            self._drafts, self._settings.is_predictive, self._known
+        )
         return marginals, _by_family(self._drafts, parts)
 
     def merged(self) -> list[Marginal] | None:
@@ -55,7 +61,7 @@ class TableOffer:
         drafts = _merge_contained(self._drafts)
         if self._settings.cover is not None or len(drafts) == len(self._drafts):
             return None
-        return _store(drafts, self._settings.is_predictive)
+        return _smooth(drafts, self._settings.is_predictive, self._known)[0]
 
     def least(self, base: int) -> tuple[list[Marginal], dict[Variables, Conditional]]:
         """Do as `whole`, but store no more than the user has asked for."""
@@ -189,24 +195,33 @@ def _store(drafts: Sequence[_Draft], tuned: bool = True) -> list[Marginal]:
 
 
 def _smooth(
-    drafts: Sequence[_Draft], tuned: bool
+    drafts: Sequence[_Draft],
+    tuned: bool,
+    known: dict[Variables, Conditional] | None = None,
 ) -> tuple[list[Marginal], list[list[Conditional]]]:
     """Return the drafts as marginals, with a conditional for each new variable.
 
     Fit is judged by the drafts' `expected` counts if they have them, and else by
     leaving rows out. Unless `tuned`, smoothing is the default, which takes no bits.
+    The conditionals of whole marginals are taken from `known`, and added to it.
     """
     numerators = [round_to_base(draft.rows, draft.base) for draft in drafts]
+    known = {} if known is None else known
+    found = [known.get(d.variables) if sum(d.is_new) == 1 else None for d in drafts]
     stored, rows = [], []
-    for draft, table in zip(drafts, numerators, strict=True):
+    for draft, table, part in zip(drafts, numerators, found, strict=True):
+        if part:
+            continue
         stored += child_tables(table, draft.is_new)
         judge = draft.rows if draft.expected is None else draft.expected
         rows += child_tables(judge, draft.is_new)
     leave_out = all(draft.expected is None for draft in drafts)
     conditionals = iter(smooth_conditionals(rows, stored, tuned, leave_out))
     marginals, smoothed = [], []
-    for draft, table in zip(drafts, numerators, strict=True):
-        parts = list(islice(conditionals, sum(draft.is_new)))
+    for draft, table, part in zip(drafts, numerators, found, strict=True):
+        parts = [part] if part else list(islice(conditionals, sum(draft.is_new)))
+        if len(parts) == 1:
+            known[draft.variables] = parts[0]
         smoothing = tuple(code for part in parts for code in part.strengths)
         marginals.append(Marginal(draft.variables, table, smoothing if tuned else ()))
         smoothed.append(parts)

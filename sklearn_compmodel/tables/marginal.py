@@ -42,6 +42,6 @@ def round_to_base(table: NDArray[Any], base: int) -> NDArray[np.int64]:
         return table
     shares = table.ravel() * (base / total)
     numerators = shares.astype(np.int64)
-    spare = base - int(numerators.sum())
-    numerators[np.argsort(numerators - shares, kind="stable")[:spare]] += 1
+    if spare := base - int(numerators.sum()):
+        numerators[np.argsort(numerators - shares, kind="stable")[:spare]] += 1
     return numerators.reshape(table.shape)

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn_compmodel.rows import (
     Indicators,
     LocalRows,
+    StateCounts,
     count_extensions,
     count_states,
     count_tables,
@@ -31,10 +32,11 @@ def brute_force(codes, weights, variables, sizes=SIZES):
 @given(
     n_rows=st.integers(1, 400),
     heaviest=st.sampled_from([1, 7, 2**17, 2**25, 2**33]),
-    common_share=st.sampled_from([0.0, 1.0]),
+    common_share=st.sampled_from([0.0, 0.95]),
 )
 def test_counts_are_exact_for_weights_of_any_size(n_rows, heaviest, common_share):
     codes = random_codes(n_rows, seed=n_rows)
+    codes[: int(common_share * n_rows)] = [1, 0, 2, 3, 0]
     weights = np.random.default_rng(0).integers(1, heaviest + 1, n_rows)
     rows = LocalRows(codes, SIZES, weights)
     expected = [brute_force(codes, weights, table) for table in TABLES]
@@ -42,8 +44,8 @@ def test_counts_are_exact_for_weights_of_any_size(n_rows, heaviest, common_share
         assert_array_equal(found, table)
 
     columns = Indicators(np.array([3, 3, 0] * 20), np.array([4, 0, 1] * 20))
-    commonest = np.array([1, 0, 2, 3, 0])
-    counts = count_extensions(rows, TABLES, columns, 59, commonest, common_share)
+    states = StateCounts(count_states(rows))
+    counts = count_extensions(rows, TABLES, columns, 59, states)
     assert counts.shape[1] == 60
     assert_array_equal(counts[:, 0], np.concatenate(expected, axis=None))
     for at in range(3):

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from sklearn_compmodel.rows import Indicators, LocalRows, count_states
+from sklearn_compmodel.rows import Indicators, LocalRows, StateCounts, count_states
 from sklearn_compmodel.search.structure.extensions import Extensions
 
 SIZES = (2, 3, 4, 5, 1)
@@ -34,7 +34,7 @@ def setting():
         if state != counts.argmax()
     ]
     choices = [Indicators(*np.transpose(p)) for p in (pairs, pairs[::-1], pairs[2:9])]
-    return rows, Extensions(rows, state_counts), choices
+    return rows, Extensions(rows, StateCounts(state_counts)), choices
 
 
 def table_of(family, weights=1):

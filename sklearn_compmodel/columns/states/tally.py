@@ -18,6 +18,8 @@ MAX_SLICES = 8192
 MAX_PEAKS = 1024
 """Most recurring values of a column that keep their own share."""
 
+# A pass that looks for one id is some twenty times quicker than one that bins them all.
+_FEW_SLOTS, _ROWS_A_CALL = 10, 1000
 _CACHED_ROWS = 2**16
 
 
@@ -75,6 +77,8 @@ def tally_cells(cells: Cells, weights: Weights) -> Tally:
 
 def _count_slots(ids: np.ndarray, weights: np.ndarray | None, n: int) -> np.ndarray:
     """Count gaps and then each id, in pieces that stay in the processor's cache."""
+    if weights is None and n <= _FEW_SLOTS and len(ids) > n * _ROWS_A_CALL:
+        return np.array([np.count_nonzero(ids == at) for at in range(-1, n - 1)], float)
     totals, step = np.zeros(n), max(_CACHED_ROWS, 8 * n)
     for start in range(0, len(ids), step):
         rows = slice(start, start + step)

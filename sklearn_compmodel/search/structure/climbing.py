@@ -115,8 +115,7 @@ def _candidates(
     additions = np.where(descendants, -np.inf, gains)
     additions[children, parents] = -np.inf
     if graph.decomposable:
-        for child, row in enumerate(additions):
-            row[~graph.may_join(graph.family(child))] = -np.inf
+        additions[~graph.may_join(range(len(graph)))] = -np.inf
     removals = gains[children, parents]
     options = [
         ("remove", removals, parents, children),

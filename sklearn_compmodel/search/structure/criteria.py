@@ -58,7 +58,7 @@ class Criterion:
 
         The families' cells come one after another, each with its child last.
         """
-        widths, family, context = _layout(shapes)
+        widths, family, context = layout_of(shapes)
         by_context = summing_matrix(context, len(family), parts[0].dtype)
         by_cell, by_family = (
             summing_matrix(f, len(shapes)) for f in (family[context], family)
@@ -71,7 +71,7 @@ class Criterion:
 
     def table_scores(self, tables: Sequence[NDArray[np.int64]]) -> Floats:
         """Score whole tables."""
-        widths, family, context = _layout([table.shape for table in tables])
+        widths, family, context = layout_of([table.shape for table in tables])
         counts = np.concatenate([table.ravel() for table in tables])
         totals = np.add.reduceat(counts, widths.cumsum() - widths)
         cells = np.bincount(family[context], self.cell_scores(counts))
@@ -79,7 +79,7 @@ class Criterion:
         return np.subtract(cells, contexts, dtype=np.float64)
 
 
-def _layout(shapes: Sequence[tuple[int, ...]]) -> tuple[NDArray[np.int32], ...]:
+def layout_of(shapes: Sequence[tuple[int, ...]]) -> tuple[NDArray[np.int32], ...]:
     """Return each context's number of cells and its family, and each cell's context."""
     n_contexts = [prod(shape[:-1]) for shape in shapes]
     family = np.arange(len(shapes), dtype=np.int32).repeat(n_contexts)
@@ -107,7 +107,7 @@ class PredictiveCriterion(Criterion):
         """Return the term of each state of the parents, with half a row a cell."""
         if self._log_gammas is None:
             return gammaln(counts / self.unit + n_states / 2) - gammaln(n_states / 2)
-        terms = self._log_gammas.take(2 * counts + n_states)
+        terms = self._log_gammas.take(np.intp(2) * counts + n_states)
         terms -= self._log_gammas[n_states]
         return terms
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...rows import Variables
+from ...rows import Variables, in_batches
 from ..smoothing import Conditional
 from .criteria import Floats
 from .ledger import Entry
@@ -33,13 +33,6 @@ def deepening_cells(workspace: Workspace) -> int:
     return max(min(n_rows // 2, 2**10), 2**6)
 
 
-def _conditionals(
-    workspace: Workspace, children: Sequence[int]
-) -> dict[int, Conditional]:
-    tables = [workspace.ledger.entries[child].counts for child in children]
-    return dict(zip(children, workspace.smoothed(tables), strict=True))
-
-
 def association_order(workspace: Workspace) -> list[int]:
     """Order the variables: those with links first, then the rest by dependence.
 
@@ -52,9 +45,9 @@ def association_order(workspace: Workspace) -> list[int]:
 
     def scores() -> Iterator[tuple[int, Floats]]:
         screen = Screen(workspace, order)
-        for child, row in screen.scores(loose, _conditionals(workspace, loose)):
-            best[child] = row.max()
-            yield child, row
+        for children, rows in screen.scores(loose, workspace.smoothed(loose)):
+            best[children] = rows.max(axis=1)
+            yield from zip(children, rows, strict=True)
 
     ordered = strongest_first(graph, scores())
     workspace.criterion.price_links(best)
@@ -74,7 +67,7 @@ def deepen(
     """
     criterion, ledger = workspace.criterion, workspace.ledger
     screen = Screen(workspace, order) if children else None
-    conditionals = _conditionals(workspace, children)
+    conditionals = workspace.smoothed(children)
     max_cells = max(first_cells, deepening_cells(workspace))
     while screen is not None and conditionals:
         families = list(_promising(workspace, screen, conditionals, max_cells))
@@ -96,6 +89,9 @@ def deepen(
             for gain, family, table, new in steps
             if workspace.attempt("add", gain, [Entry(family, table)])
         }
+        workspace.conditionals.update(
+            {workspace.graph.family(c): new for c, new in grown.items()}
+        )
         conditionals = {child: grown[child] for child in conditionals if child in grown}
         max_cells = deepening_cells(workspace)
 
@@ -107,7 +103,7 @@ def pays_to_deepen(
     sample = children[len(children) % _SAMPLE_STEP :: _SAMPLE_STEP]
     if len(sample) < _FEWEST_SAMPLED:
         return True
-    conditionals = _conditionals(workspace, sample)
+    conditionals = workspace.smoothed(sample)
     links = _promising(
         workspace, Screen(workspace, order), conditionals, deepening_cells(workspace)
     )
@@ -124,15 +120,17 @@ def _promising(
 ) -> dict[Variables, float]:
     """Return each family with its best further parent, and that parent's score."""
     graph, criterion = workspace.graph, workspace.criterion
+    children = np.array(list(conditionals))
     growing = [
         child
-        for child in conditionals
-        if graph.may_join(graph.family(child), max_cells).any()
+        for batch in in_batches(children, [len(graph)] * len(children))
+        for child in batch[graph.may_join(batch.tolist(), max_cells).any(1)].tolist()
     ]
     found = {}
-    for child, scores in screen.scores(growing, conditionals):
-        scores[~graph.may_join(graph.family(child), max_cells)] = 0
-        other = int(scores.argmax())
-        if scores[other] > _PROMISE * criterion.smoothed_link_cost:
-            found[(*graph.parents[child], other, child)] = float(scores[other])
+    for batch, scores in screen.scores(growing, conditionals):
+        scores[~graph.may_join(batch, max_cells)] = 0
+        best = zip(scores.argmax(1).tolist(), scores.max(1).tolist(), strict=True)
+        for child, (other, score) in zip(batch, best, strict=True):
+            if score > _PROMISE * criterion.smoothed_link_cost:
+                found[(*graph.parents[child], other, child)] = score
     return found

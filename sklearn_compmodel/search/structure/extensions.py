@@ -7,8 +7,6 @@ order. They also hold the table of the family with one more variable.
 from collections import deque
 from collections.abc import Sequence
 from functools import cache
-from math import prod
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -18,13 +16,14 @@ from ...rows import (
     Cells,
     Indicators,
     Rows,
+    StateCounts,
     Variables,
     count_extensions,
     count_tables,
     split_tables,
 )
 
-Sums = NDArray[np.signedinteger]
+Sums = NDArray[np.integer]
 
 _KEPT_ENTRIES = 2**23
 
@@ -48,10 +47,9 @@ def _places(kept: Indicators, wanted: Indicators) -> NDArray[np.intp]:
 class Extensions:
     """Counts families, and keeps the latest counts of each child."""
 
-    def __init__(self, rows: Rows, state_counts: Sequence[Cells]) -> None:
+    def __init__(self, rows: Rows, states: StateCounts) -> None:
         self._rows = rows
-        self._commonest = np.array([counts.argmax() for counts in state_counts])
-        self._shares = [counts.max() / rows.weight for counts in state_counts]
+        self._states = states
         self._rounds: deque[tuple[int, dict[int, _Kept]]] = deque()
         self._places = cache(_places)
 
@@ -62,9 +60,8 @@ class Extensions:
         found = [self._recall(family, columns, n_columns) for family in families]
         new = [f for f, sums in zip(families, found, strict=True) if sums is None]
         if new:
-            share = fmean(prod(self._shares[v] for v in family) for family in new)
             stacked = count_extensions(
-                self._rows, new, columns, n_columns, self._commonest, share
+                self._rows, new, columns, n_columns, self._states
             )
         if len(new) < len(families):
             counted = iter(self._cut(stacked, new) if new else ())
@@ -111,7 +108,11 @@ class Extensions:
             sums = kept.sums.transpose(*others, *axes, -1)
             if others:
                 sums = sums.sum(axis=tuple(range(len(others))), dtype=sums.dtype)
-            return sums.take(places, axis=-1)
+            return (
+                sums
+                if kept.columns is columns and len(places) == sums.shape[-1]
+                else sums.take(places, axis=-1)
+            )
         return None
 
     def _recall_grown(self, family: Variables) -> Cells | None:
@@ -124,7 +125,7 @@ class Extensions:
         if len(places) < sizes[parent] - 1:
             return None
         table = np.empty([sizes[variable] for variable in family], np.int64)
-        rest = table[..., self._commonest[parent], :]
+        rest = table[..., self._states.commonest[parent], :]
         rest[...] = kept.sums[..., 0]
         for place in places.tolist():
             sums = kept.sums[..., 1 + place]

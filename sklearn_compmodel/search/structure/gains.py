@@ -10,7 +10,6 @@ from ...rows import (
     Cells,
     Indicators,
     Variables,
-    count_pairs,
     count_tables,
     in_batches,
 )
@@ -34,17 +33,10 @@ class Appraiser:
         self._small = small[np.argsort(-sizes[small], kind="stable")]
         # Columns go by rank of state, and then by variable, largest first. So each
         # run of columns belongs to the first few variables, and slices add them up.
-        self._runs = [
-            int((sizes[small] > rank).sum()) for rank in range(1, WATCHED_STATES)
-        ]
-        self._runs = [n for n in self._runs if n]
-        ranked = workspace.ranked_states
-        pairs = [
-            (variable, ranked[variable][rank])
-            for rank, n in enumerate(self._runs, start=1)
-            for variable in self._small[:n].tolist()
-        ]
-        self._columns = Indicators(*np.array(pairs, dtype=np.intp).reshape(-1, 2).T)
+        watched = workspace.states.watched[self._small].T
+        ranks, places = (watched >= 0).nonzero()
+        self._runs = np.bincount(ranks).tolist()
+        self._columns = Indicators(self._small[places], watched[ranks, places])
 
     def appraise(
         self, families: Sequence[Variables], may_grow: Sequence[bool] | bool = True
@@ -57,7 +49,7 @@ class Appraiser:
         """
         work = self._workspace
         graph, criterion = work.graph, work.criterion
-        allowed = np.array([graph.admissible(f, self._max_cells) for f in families])
+        allowed = graph.admissible(families, self._max_cells)
         allowed &= np.reshape(may_grow, (-1, 1))
         scores = np.full(allowed.shape, -np.inf)
         extends = (allowed & ~self._is_large).any(axis=1)
@@ -96,13 +88,9 @@ class Appraiser:
     def _extend(self, families: Sequence[Variables]) -> tuple[list[Cells], Floats]:
         """Return the families' tables, and their scores with each small variable."""
         work = self._workspace
-        if families == [(v,) for v in sorted(self._small)]:
-            tables = [work.ledger.entries[v].counts for (v,) in families]
-            counts = self._pair_counts()
-        else:
-            tables, counts = work.extensions.count(
-                families, self._columns, len(self._columns)
-            )
+        tables, counts = work.extensions.count(
+            families, self._columns, len(self._columns)
+        )
         scores, start = [], 0
         entries = [table.size * counts.shape[1] for table in tables]
         for batch in in_batches(tables, entries, _SCORED_ENTRIES):
@@ -117,13 +105,6 @@ class Appraiser:
             [rest, counts], shapes
         )
         return of_rest + self._by_variable(scores[:, 1:])
-
-    def _pair_counts(self) -> NDArray[np.int64]:
-        """Extend every small variable at once, which one dense product does faster."""
-        pairs = count_pairs(self._workspace.rows, self._columns)
-        rest = pairs[:1] - self._by_variable(pairs[:, 1:]).T
-        owners = np.concatenate([self._small, self._columns.variables])
-        return np.vstack([rest, pairs[1:]])[np.argsort(owners, kind="stable")]
 
     def _by_variable(self, by_column: NDArray) -> NDArray:
         start = len(self._small)

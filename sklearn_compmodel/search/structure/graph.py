@@ -1,8 +1,7 @@
 """The cover under construction, as a directed graph that obeys the user's limits."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
-from itertools import combinations
+from itertools import chain, combinations
 from math import prod
 
 import numpy as np
@@ -59,24 +58,24 @@ class Graph:
             self.neighbours[child].add(parent)
         self.parents[child] = family[:-1]
 
-    def with_families(self, families: Iterable[Variables]) -> "Graph":
-        """Return a copy in which some families are replaced."""
-        graph = copy(self)
-        graph.parents = list(self.parents)
-        graph.neighbours = [set(neighbours) for neighbours in self.neighbours]
-        for family in families:
-            graph.set_family(family)
-        return graph
-
-    def admissible(self, family: Variables, max_cells: int) -> NDArray[np.bool_]:
-        """Mark the variables that may join a family, whatever the rest of the graph."""
-        if len(family) >= self._max_size or self._sizes[family[-1]] == 1:
-            return np.zeros(len(self), dtype=bool)
-        allowed = self._sizes_as_parents <= max_cells // self.n_cells(family)
-        for member in family:
-            allowed[member] = False
-            if member in self._forbidden:
-                allowed[list(self._forbidden[member])] = False
+    def admissible(
+        self, families: Sequence[Variables], max_cells: int
+    ) -> NDArray[np.bool_]:
+        """Mark who may join each family, whatever the rest of the graph."""
+        room = [
+            max_cells // self.n_cells(family)
+            if len(family) < self._max_size and self._sizes[family[-1]] > 1
+            else 0
+            for family in families
+        ]
+        allowed = self._sizes_as_parents <= np.array(room)[:, None]
+        if self._forbidden:
+            families = [
+                (*family, *(v for m in family for v in self._forbidden.get(m, ())))
+                for family in families
+            ]
+        rows = np.arange(len(families)).repeat(list(map(len, families)))
+        allowed[rows, list(chain.from_iterable(families))] = False
         return allowed
 
     def joinable(self, parents: Variables) -> set[int] | None:
@@ -89,12 +88,13 @@ class Graph:
         return set.intersection(*(self.neighbours[parent] for parent in parents))
 
     def may_join(
-        self, family: Variables, max_cells: int = MAX_TABLE_CELLS
+        self, children: Sequence[int], max_cells: int = MAX_TABLE_CELLS
     ) -> NDArray[np.bool_]:
-        """Mark the variables that may join a family now, cycles aside."""
-        allowed = self.admissible(family, max_cells)
-        if (joinable := self.joinable(family[:-1])) is not None:
-            allowed &= np.bincount(list(joinable), minlength=len(self)) > 0
+        """Mark the variables that may become parents of children now, cycles aside."""
+        allowed = self.admissible(list(map(self.family, children)), max_cells)
+        for row, child in zip(allowed, children, strict=True):
+            if (joinable := self.joinable(self.parents[child])) is not None:
+                row &= np.bincount(list(joinable), minlength=len(self)) > 0
         return allowed
 
     def can_unlink(self, parent: int, child: int) -> bool:
@@ -121,15 +121,6 @@ class Graph:
                 if not waiting[child]:
                     order.append(child)
         return order
-
-    def order_near(self, wanted: Sequence[int]) -> list[int]:
-        """Keep an order of all variables, but move ancestors up as far as needed."""
-        place = {variable: at for at, variable in enumerate(dict.fromkeys(wanted))}
-        order = self.order()
-        for child in reversed(order):
-            for parent in self.parents[child]:
-                place[parent] = min(place[parent], place[child])
-        return sorted(order, key=place.__getitem__)
 
     def _link_required(self, settings: Settings) -> None:
         """Orient the required pairs by peeling off the least connected variable."""

@@ -1,13 +1,15 @@
 """The planners of tables. Each takes rows and a budget, and returns a `Plan`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ...exceptions import UnacceptableModelError
-from ...rows import Counts, Rows, count_states, count_tables
+from ...rows import Counts, Rows, Variables, count_states, count_tables
 from ...tables import MAX_TABLE_CELLS
 from ..budget import Budget, OnStep, Step
+from ..smoothing import Conditional
 from .climbing import climb, is_crowded
 from .criteria import Criterion, PredictiveCriterion
 from .deepening import association_order, deepen, pays_to_deepen
@@ -37,11 +39,14 @@ class Plan(NamedTuple):
         How many of each table's last parents may be given up for bits.
     steps : sequence of Step
         How they were found.
+    smoothed : mapping
+        The conditionals of those exact tables that the planner has had to smooth.
     """
 
     counts: Counts
     n_optional: Sequence[int]
     steps: Sequence[Step] = ()
+    smoothed: Mapping[Variables, Conditional] = MappingProxyType({})
 
 
 def plan_tables(rows: Rows, budget: Budget, on_step: OnStep = None) -> Plan:
@@ -86,12 +91,18 @@ def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
         if is_predictive
         else Criterion(rows.unit)
     )
+    workspace = Workspace(rows, criterion, graph, ledger)
     if (graph.sizes > 1).sum() > 1:
-        _link(Workspace(rows, criterion, graph, ledger), is_predictive)
+        _link(workspace, is_predictive)
     order = graph.order()
     scopes, found = zip(*(ledger.entries[child] for child in order), strict=True)
     n_optional = [len(graph.parents[v]) - graph.n_required[v] for v in order]
-    return Plan(Counts(scopes, found, rows.unit), n_optional, ledger.settle())
+    return Plan(
+        Counts(scopes, found, rows.unit),
+        n_optional,
+        ledger.settle(),
+        workspace.conditionals,
+    )
 
 
 def _link(workspace: Workspace, is_predictive: bool) -> None:

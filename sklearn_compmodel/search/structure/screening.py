@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from ...rows import group_sums, in_batches
+from ...tables.levels import flat
 from ..smoothing import Conditional
-from .criteria import Floats
+from .criteria import Floats, layout_of
 from .workspace import Workspace
 
 
@@ -17,7 +18,7 @@ class Screen:
     def __init__(self, workspace: Workspace, order: Sequence[int]) -> None:
         self._workspace = workspace
         self._rank = np.argsort(order)
-        self._columns = workspace.indicators(order)
+        self._columns = workspace.states.indicators(order)
         # How many indicators come before each variable's own.
         self._n_earlier = np.searchsorted(
             self._rank[self._columns.variables], self._rank
@@ -25,58 +26,54 @@ class Screen:
 
     def scores(
         self, children: Sequence[int], conditionals: Mapping[int, Conditional]
-    ) -> Iterator[tuple[int, Floats]]:
-        """Yield each child with the nats that each variable may gain as its parent.
+    ) -> Iterator[tuple[Sequence[int], Floats]]:
+        """Yield batches of children, with what each variable may gain as their parent.
 
-        The figure is half the statistic of a score test, less its mean by chance.
+        That is half the statistic of a score test, less its mean by chance, in nats.
         Children come in the screen's order, and have two states or more.
         """
-        entries = [
-            conditionals[c].root.size * self._n_earlier[c] + len(self._rank)
-            for c in children
-        ]
+        n_cells = [conditionals[child].root.size for child in children]
+        entries = n_cells * self._n_earlier[children] + len(self._rank)
         for batch in in_batches(children, entries):
-            scores = self._batch_scores(batch, conditionals)
+            tables = [conditionals[child].probabilities for child in batch]
+            scores = self._batch_scores(batch, tables)
             scores[self._rank >= self._rank[batch, None]] = -np.inf
-            yield from zip(batch, scores, strict=True)
+            yield batch, scores
 
     def _batch_scores(
-        self, children: Sequence[int], conditionals: Mapping[int, Conditional]
+        self, children: Sequence[int], tables: Sequence[Floats]
     ) -> Floats:
         work = self._workspace
         n_columns = int(self._n_earlier[children[-1]])
         families = [work.graph.family(child) for child in children]
-        counts = work.extensions.count(families, self._columns, n_columns)[1].astype(
-            np.float32
-        )
+        counts = work.extensions.count(families, self._columns, n_columns)[1]
 
-        # One row for each watched state of each child, with an entry for each cell.
-        residuals, owners, firsts, first = [], [], [], 0
-        for at, child in enumerate(children):
-            probabilities = conditionals[child].probabilities
-            states = np.arange(probabilities.shape[-1])
-            for state in work.watched_states(child).tolist():
-                residuals.append(
-                    ((states == state) - probabilities[..., state, None]).ravel()
-                )
-                owners.append(at)
-                firsts.append(first)
-            first += probabilities.size
-        lengths = np.array([len(residual) for residual in residuals])
-        starts = np.concatenate([[0], lengths.cumsum()])
-        cells = np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths)
-        residual = np.concatenate(residuals, dtype=np.float32)
-        variance = np.abs(residual) * (1 - np.abs(residual))
-        excess, spread = (
-            csr_array((values / work.rows.unit, cells, starts), (len(owners), first))
-            @ counts
-            for values in (residual, variance)
+        # The sums have a row for each watched state of each child.
+        watched = work.states.watched[children]
+        owners = (watched >= 0).nonzero()[0]
+        widths, family, context = layout_of([table.shape for table in tables])
+        n_watched = np.bincount(owners)
+        contexts, columns = (watched[family] >= 0).nonzero()
+        cells = (widths.cumsum() - widths)[contexts] + watched[
+            family[contexts], columns
+        ]
+        targets = (n_watched.cumsum() - n_watched)[family[contexts]] + columns
+        starts = np.append(0, n_watched[family].cumsum())
+        chances = flat(tables)[cells].astype(np.float32)
+        totals = group_sums(counts, context, len(family)).astype(np.float32)
+        expected, spread = (
+            csc_array((values, targets, starts), (len(owners), len(family))) @ totals
+            for values in (chances, chances * (1 - chances))
         )
+        excess = group_sums(counts[cells], targets, len(owners)) - expected
+        if work.rows.unit != 1:
+            excess, spread = excess / work.rows.unit, spread / work.rows.unit
 
         share = spread[:, 1:] / (spread[:, :1] + 1e-9)
         centred = excess[:, 1:] - excess[:, :1] * share
         variances = spread[:, 1:] * np.abs(1 - share)
+        # A row is added to each variance, or a few rare rows would look like a link.
         statistics = (centred**2 - variances) / (2 * variances + 2)
-        by_child = group_sums(statistics, np.array(owners), len(children))
+        by_child = group_sums(statistics, owners, len(children))
         variables = self._columns.variables[:n_columns]
         return group_sums(by_child.T, variables, len(work.graph)).T

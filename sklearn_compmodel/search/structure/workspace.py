@@ -1,13 +1,10 @@
 """What the stages of a search share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
-
-from ...rows import WATCHED_STATES, Cells, Indicators, Rows, whole_rows
+from ...rows import Cells, Rows, StateCounts, Variables, whole_rows
 from ..smoothing import Conditional, extend_conditionals, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
@@ -23,21 +20,20 @@ class Workspace:
     criterion: Criterion
     graph: Graph
     ledger: Ledger
+    conditionals: dict[Variables, Conditional] = field(default_factory=dict)
 
     @cached_property
-    def _state_counts(self) -> list[Cells]:
+    def states(self) -> StateCounts:
+        """How common each state is."""
         tables = (entry.counts for entry in self.ledger.entries)
-        return [table.reshape(-1, table.shape[-1]).sum(axis=0) for table in tables]
-
-    @cached_property
-    def ranked_states(self) -> list[NDArray[np.intp]]:
-        """Each variable's states, commonest first."""
-        return [np.argsort(-counts, kind="stable") for counts in self._state_counts]
+        return StateCounts(
+            [t if t.ndim == 1 else t.reshape(-1, t.shape[-1]).sum(0) for t in tables]
+        )
 
     @cached_property
     def extensions(self) -> Extensions:
         """What counts families against candidate parents."""
-        return Extensions(self.rows, self._state_counts)
+        return Extensions(self.rows, self.states)
 
     @property
     def n_rows(self) -> int:
@@ -49,29 +45,19 @@ class Workspace:
         """A gain too small to tell from none, on which a search could go in circles."""
         return 1e-6 + 1e-12 * self.n_rows
 
-    def watched_states(self, variable: int) -> NDArray[np.intp]:
-        """Return a variable's common states but the commonest, which they imply."""
-        return self.ranked_states[variable][1:WATCHED_STATES]
-
-    def indicators(self, variables: Sequence[int]) -> Indicators:
-        """Return indicator columns for the watched states of variables, in turn."""
-        states = [self.watched_states(variable) for variable in variables]
-        return Indicators(
-            np.repeat(np.array(variables, dtype=np.intp), [len(s) for s in states]),
-            np.concatenate([np.empty(0, dtype=np.intp), *states]),
-        )
-
-    def smoothed(self, tables: Sequence[Cells]) -> list[Conditional]:
-        """Smooth exact tables as they would be at full precision."""
-        rows = [table / self.rows.unit for table in tables]
-        return smooth_conditionals(rows)
+    def smoothed(self, children: Sequence[int]) -> dict[int, Conditional]:
+        """Smooth variables' tables as they would be at full precision."""
+        known, entries = self.conditionals, [self.ledger.entries[c] for c in children]
+        new = {f: table / self.rows.unit for f, table in entries if f not in known}
+        known.update(zip(new, smooth_conditionals(list(new.values())), strict=True))
+        return {family[-1]: known[family] for family, _ in entries}
 
     def extended(
         self,
         tables: Sequence[Cells],
         before: Sequence[Conditional],
     ) -> list[Conditional]:
-        """Do as `smoothed`, given the result without each table's last parent."""
+        """Smooth exact tables, given the result without the last parent of each."""
         rows = [table / self.rows.unit for table in tables]
         return extend_conditionals(rows, before)
 
@@ -80,5 +66,6 @@ class Workspace:
         accepted = self.ledger.attempt(move, gain, entries)
         if accepted:
             for entry in entries:
+                self.conditionals.pop(self.graph.family(entry.family[-1]), None)
                 self.graph.set_family(entry.family)
         return accepted
