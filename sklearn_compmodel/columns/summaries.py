@@ -169,7 +169,7 @@ def decide_domain(
             column = decide(name, tally, settings, categorical[j], len(names) == 1)
         warn_if_misread(column, tally, categorical[j])
         columns.append(replace(column, usual=usual_shares(column, tally, total)))
-        if key and keeps_values(len(tally.values), total, settings):
+        if key and _is_plain(column, summary.tallies[j], total, settings):
             scales[key] = columns[-1]
     if summary.target and numeric_target:
         tally = summary.tallies[-1]
@@ -180,13 +180,26 @@ def decide_domain(
 
 
 def _short_scale(tally: Tally, categorical: bool) -> tuple[Any, ...] | None:
-    """Return a key for a tally of a few whole numbers or flags, and of nothing else."""
-    if len(tally.values) > FEW_VALUES or tally.has_gaps or tally.declared:
+    """Return a key for a few whole numbers, flags or recurring texts without gaps."""
+    if len(tally.values) > FEW_VALUES or tally.has_gaps:
         return None
-    values = tally.values.tolist()
-    kind = tally.values.dtype.kind
-    is_whole = kind == "i" or (kind == "O" and set(map(type, values)) == {bool})
-    return (kind, categorical, *values) if is_whole else None
+    values, kind = tally.values.tolist(), tally.values.dtype.kind
+    if kind != "i":
+        types = set(map(type, values))
+        if types != {bool} and (types != {str} or 1 in tally.rows.tolist()):
+            return None
+    return kind, categorical, tally.declared, tally.ordered, *values
+
+
+def _is_plain(
+    column: Column, tally: Tally, total: float, settings: ColumnSettings
+) -> bool:
+    """Tell whether each value became a state, as it would with any other counts."""
+    return (
+        len(column.labels) == len(tally.values)
+        and keeps_values(len(tally.values), total, settings)
+        and not column.spellings.rivals(tally.values)
+    )
 
 
 def encode_rows(

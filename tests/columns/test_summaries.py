@@ -62,3 +62,23 @@ def test_partitions_may_differ_in_dtype(parts):
     given = [np.ones(len(part)) for part in parts]
     domain, _ = fit_in_parts(list(map(frame, parts)), [None] * 3, given)
     assert domain == fit(frame([cell for part in parts for cell in part])).domain
+
+
+def test_a_column_gets_the_same_states_beside_others_of_its_values():
+    note = "what one person wrote in the box"
+    X = pd.DataFrame(
+        {
+            "a": ["no", "yes"] * 50,
+            "b": ["no"] * 90 + ["yes"] * 10,
+            "c": pd.Categorical(["no", "yes"] * 50, ordered=True),
+            "d": ["no", note] * 50,
+            "e": ["no"] * 99 + [note],
+            "f": ["no"] * 70 + ["no "] * 30,
+            "g": ["no"] * 30 + ["no "] * 70,
+            "h": [0, 1] * 50,
+            "i": [False, True] * 50,
+        }
+    )
+    for column in fit(X).domain:
+        alone = fit(X[[column.name]]).domain[0]
+        assert (column, repr(column)) == (alone, repr(alone))
