@@ -104,6 +104,10 @@ class Variable:
             [s if isinstance(s, Real) else np.nan for s in self.states], float
         )
 
+    def mean(self, weights: NDArray[np.float64], within: slice | None = None) -> Any:
+        """Return the mean value for weights of the states, all `within` a range."""
+        return float(np.average(np.nan_to_num(self.means), weights=weights))
+
     def share_within(self, low: Any, high: Any) -> NDArray[np.float64]:
         """Return the share of each state with low <= value <= high. None is open.
 
@@ -122,13 +126,13 @@ class Variable:
                 f"Give a set of them: {abridged(self.states)}."
             )
         low, high = -np.inf if low is None else low, np.inf if high is None else high
-        return 1.0 * ((low <= values) & (values <= high))
+        return ((low <= values) & (values <= high)).astype(np.float64)
 
     def shares_of(self, values: slice | Iterable[Hashable]) -> NDArray[np.float64]:
         """Return the share of each state that lies in a range, or among some values."""
         if not isinstance(values, slice):
             states = [self.state_of(value) for value in values]
-            shares = 1.0 * np.isin(np.arange(len(self.states)), states)
+            shares = np.isin(np.arange(len(self.states)), states).astype(np.float64)
         elif values.step is None:
             shares = self.share_within(values.start, values.stop)
         else:

@@ -132,6 +132,20 @@ class Column(Variable):
         means[: len(self.points or ())] = self.points or ()
         return means
 
+    def mean(self, weights: np.ndarray, within: slice | None = None) -> Any:
+        """Return the mean value for weights of the states, all `within` a range."""
+        if not self.bins:
+            return super().mean(weights)
+        means = self.means[: self.n_bins]
+        if within:
+            below, up_to = self.shares_below(within.start, within.stop)
+            cut = np.flatnonzero((below < up_to) & (up_to - below < 1))
+            # A bin that the range cuts has the mean of evenly spaced quantiles.
+            shares = np.linspace(below[cut], up_to[cut], 513)[1::2]
+            means[cut] = self.quantiles(cut, shares).mean(axis=0)
+        point = np.average(means, weights=weights[: self.n_bins])
+        return self.bins.values(np.array([point])).tolist()[0]
+
     def quantiles(self, states: Any, shares: Any) -> np.ndarray:
         """Return the value below which each share of an ordered state's mass lies."""
         states, shares = np.broadcast_arrays(states, shares)

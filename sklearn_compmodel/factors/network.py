@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from ..domain import Domain
 from .contrasts import Contrasts, Floats
 from .design import Inputs
-from .stored import Factor, Steps, Terms
+from .stored import NO_CONTRAST, Factor, Steps, Terms
 from .sums import TermSums
 
 # Rows at a time: enough to hide Python's calls, and few enough to stay in the cache.
@@ -264,6 +264,26 @@ class Network:
             csr_array((np.ones(len(values)), places), (len(scopes), len(values)))
             @ values
         )
+
+    def pair_effects(self, parent: int, children: Iterable[int]) -> dict[int, Floats]:
+        """Return what inputs of a parent alone add to the logits of some children.
+
+        Each child that has such inputs gets a table of its states by the parent's.
+        """
+        first, stop = self.contrasts.starts[parent : parent + 2]
+        found = {}
+        for child in filter(self.terms.__contains__, children):
+            numbers, others = self.terms[child].inputs.T[:2]
+            is_own = (first <= numbers) & (numbers < stop) & (others == NO_CONTRAST)
+            if is_own.any():
+                found[child] = numbers[is_own], self.terms[child].coefficients[is_own]
+        used = np.unique(np.concatenate([[first], *(n for n, _ in found.values())]))
+        values = self.contrasts.values(parent, used)
+        return {
+            child: self.outputs[child]
+            @ (weights.T @ values[used.searchsorted(numbers)])
+            for child, (numbers, weights) in found.items()
+        }
 
     @property
     def tables(self) -> list[tuple[tuple[int, ...], Floats]]:

@@ -12,6 +12,10 @@ from .contrasts import Contrasts, Floats, Numbers
 from .design import Inputs
 from .stored import MAX_DEGREE, Terms
 
+# The values of the inputs should stay in the cache until they are multiplied.
+_BLOCK_ENTRIES = 2**17
+_FEWEST_ROWS = 2**9
+
 
 class Product(NamedTuple):
     """What some inputs add to a run of outputs."""
@@ -22,7 +26,11 @@ class Product(NamedTuple):
 
     def add_to(self, sums: Floats, states: NDArray[Any]) -> None:
         """Add to (outputs x rows) sums, for (variables x rows) states."""
-        sums[self.outputs] += self.inputs.design(states.T).forward(self.weights)
+        step = max(_FEWEST_ROWS, _BLOCK_ENTRIES // (1 + self.inputs.n_dense))
+        for start in range(0, states.shape[1], step):
+            rows = slice(start, start + step)
+            design = self.inputs.design(states[:, rows].T)
+            sums[self.outputs, rows] += design.forward(self.weights)
 
 
 class TermSums(NamedTuple):

@@ -95,7 +95,8 @@ def tally(states: Codes, size: int, weights: Floats | None = None) -> Floats:
     """Add up the weight of each state in each row, as (size, n_rows)."""
     cells = states * np.intp(len(states)) + np.arange(len(states))[:, None]
     flat = None if weights is None else weights.ravel()
-    return np.bincount(cells.ravel(), flat, size * len(states)).reshape(size, -1)
+    sums = np.bincount(cells.ravel(), flat, size * len(states))
+    return sums.astype(np.float64, copy=False).reshape(size, -1)
 
 
 def spread(variables: Sequence[int], table: Floats, union: Sequence[int]) -> Floats:

@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from ..hashing import Keys
+from ..hashing import Keys, uniforms
 from ..rows import in_batches
 from .arrays import Codes, Floats, Indices, Mask
 from .conditionals import Table
 from .gaps import GapGraph, relevant_gaps, touched_tables
-from .particles import uniforms
 from .schedule import plan_rounds
 from .stack import Stack, joined
 from .sweep import Sweep

@@ -15,15 +15,17 @@ from ..domain import GAP
 from ..factors import Network
 from ..hashing import Keys, content_keys
 from .arrays import TINY, Codes, Floats, Indices, Mask, tally
-from .guides import Guide, K
+from .guides import N_TRIALS, Guide
 from .particles import Particles, draw_particles
 
-K.nmin = 64
-K.nmax = 2**17
-K.tol = 0.04
-K.c1 = 2
-K.c2 = 8
-K.listed = 256
+# A row gets as many particles as have so many states and inputs in all, within bounds.
+_ROW_ENTRIES = 2**15
+_FEWEST, _MOST = 32, 256
+# Where its log-probability would be off by more than this, it gets up to 16 times more.
+_TOLERANCE = 0.075
+_MOST_EXTRA = 16
+# Listing so many completions costs about as much as guiding and drawing some.
+_FEW_COMPLETIONS = 128
 # Particles at a time: enough to hide Python's calls, and bounded in a wide model.
 _BLOCK_PARTICLES = 2**13
 _BLOCK_STATES = 2**24
@@ -33,12 +35,20 @@ class Completions:
     """Completes rows of a network's codes. More `work` means more particles."""
 
     def __init__(self, network: Network, work: float = 1) -> None:
-        self.network, self._work = network, work
+        self.network = network
         self._sizes = np.array(network.domain.sizes)
         self.dtype = np.min_scalar_type(-self._sizes.max())
         self.block = int(
             np.clip(_BLOCK_STATES // self._sizes.sum(), 1, _BLOCK_PARTICLES)
         )
+        n_inputs = max((len(t.inputs) for t in network.terms.values()), default=0)
+        usual = np.clip(_ROW_ENTRIES / (self._sizes.sum() + n_inputs), _FEWEST, _MOST)
+        self._usual, self._work = usual, work
+
+    @property
+    def most_listed(self) -> float:
+        """The most completions that a row may have, for all of them to be listed."""
+        return max(1, max(_FEW_COMPLETIONS, 2 * self._usual) * self._work)
 
     @cached_property
     def guide(self) -> Guide:
@@ -66,7 +76,7 @@ class Completions:
             # A gap that is nobody's parent is summed out by its conditional alone.
             is_open = (columns < 0) & self.is_parent[:, None]
             bits = np.ceil(np.log2(self._sizes) @ is_open - 1e-9)
-            is_few = bits <= np.log2(max(1, K.listed * self._work))
+            is_few = bits <= np.log2(self.most_listed)
             for at, n in self._batches(np.flatnonzero(is_few), 2 ** bits[is_few]):
                 yield (
                     rows[at],
@@ -74,13 +84,13 @@ class Completions:
                     True,
                 )
             many = np.flatnonzero(~is_few)
-            for at, _ in self._batches(many, np.full(len(many), K.trial)):
+            for at, _ in self._batches(many, np.full(len(many), N_TRIALS)):
                 for part, particles in self._drawn(columns[:, at], own[at]):
                     yield rows[at[part]], particles, False
 
     def _drawn(self, codes: Codes, keys: Keys) -> Iterator[tuple[Indices, Particles]]:
-        guides, trial = self.guide(codes, keys)
-        for at, n in self._batches(np.arange(len(keys)), self._counts(trial)):
+        guides, spreads = self.guide(codes, keys)
+        for at, n in self._batches(np.arange(len(keys)), self._counts(spreads)):
             states = np.repeat(codes[:, at, None], n, axis=2)
             own = {v: guide[:, at] for v, guide in guides.items()}
             yield at, draw_particles(self.network, states, keys[at], own)
@@ -92,11 +102,9 @@ class Completions:
             for start in range(0, len(alike), step):
                 yield alike[start : start + step], count
 
-    def _counts(self, trial: Particles) -> Floats:
-        spread = trial.log_weights.clip(-1e9).var(axis=1)
-        most = max(K.nmin, K.nmax / self._sizes.sum())
-        wanted = np.clip(spread / K.tol**2, K.nmin, most) * self._work
-        return 2 ** np.log2(wanted).round().clip(1)
+    def _counts(self, spread: Floats) -> Floats:
+        wanted = np.clip(spread / _TOLERANCE**2, self._usual, self._usual * _MOST_EXTRA)
+        return 2 ** np.log2(wanted * self._work).round().clip(1)
 
     def _listed(self, codes: Codes, keys: Keys, is_open: Mask, n: int) -> Particles:
         states = np.repeat(codes[:, :, None], n, axis=2)
@@ -126,11 +134,11 @@ def gap_chances(
     weighted = np.einsum("srp,rp->sr", chances, shares)
     if is_exact:
         return weighted
-    n = shares.shape[1]
-    plain = chances.mean(axis=2)
-    worth = 1 / (np.square(shares).sum(axis=1) + TINY)
-    luck = tally(states, size, shares - 1 / n) - (weighted - plain)
-    found = plain + (weighted - plain) * worth / (worth + K.c1)
-    noise = np.square(shares - 1 / n).sum(axis=1) * (1 - np.square(plain).sum(axis=0))
-    found = np.maximum(found + luck / (1 + noise * K.c2 * size), found / 4)
+    # The draws also show how the chances should have leant, but noisily. That part is
+    # shrunk by how much of it noise would explain, which fades as particles are added.
+    extra, plain = shares - 1 / shares.shape[1], chances.mean(axis=2)
+    lean = tally(states, size, extra) - (weighted - plain)
+    noise = np.square(extra).sum(axis=1) * (1 - np.square(plain).sum(axis=0))
+    trust = (1 - 2 * noise / (np.square(lean).sum(axis=0) + TINY)).clip(0)
+    found = np.maximum(weighted + lean * trust, weighted / shares.shape[1])
     return found / found.sum(axis=0)

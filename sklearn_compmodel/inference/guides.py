@@ -8,38 +8,53 @@ Guides only steer the draws: the weights make up for whatever they get wrong.
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import cached_property
 from itertools import groupby
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..factors import NO_CONTRAST, Network
+from ..factors import Network
 from ..hashing import Keys, scramble
-from .arrays import TINY, Codes, Floats, Indices, log, starts_of, tally
+from ..rows import in_batches
+from .arrays import TINY, Codes, Floats, Indices, Mask, log, starts_of, tally
 from .particles import Particles, draw_particles
 
-
-class K:
-    trial = 8
-    damp = (1, 0.7, 0.5)
-    write = 1
-    temper = 1.0
-
-
-# Keeps a state that the trial particles happen to rule out within reach.
+# Trial particles of a row. Half as many lose accuracy, and twice as many gain little.
+N_TRIALS = 8
+# How far each sweep moves the guides. Full steps would swing between two causes.
+_STEPS = (1, 0.7, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
+# A row has sweep i only if its log-weights have a variance of i**2 times this.
+_SPREAD = 0.15
+# Keeps a state within reach though a table's zeros rule it out in all the trials.
 _FLOOR = 1e-12
-# Products of a few such exponentials stay within floating point.
-_MAX_EFFECT = 100
+# The product of two such exponentials stays within floating point.
+_MAX_EFFECT = 300
+# Entries of a work array that stays in the cache.
+_BLOCK_ENTRIES = 2**17
+# Stands for the infinite surprise of a particle that a zero has ruled out.
+_DEAD = 1e9
 
 
-class Effects(NamedTuple):
-    """What a variable's states add, by pairwise terms, to its children's logits."""
+class Links(NamedTuple):
+    """How a variable's states move the logits of its children, by pairwise terms.
 
-    slots: Indices  # the children's states, among those of all variables
-    logits: Floats  # (n_slots, n_states)
-    # For children of one size: their slots, and (n_children, n_states, size) factors.
+    Attributes
+    ----------
+    in_tables : dict
+        For each child whose table holds it, the (n_child_states, n_states) effects.
+        They have one column of zeros if there are none.
+    slots : ndarray of shape (n_slots,)
+        The other children's states, among those of all variables.
+    effects : ndarray of shape (n_slots, n_states)
+    groups : list
+        For such children of one size, their run of slots and the exponentials of
+        their effects, as (n_children, n_states, size).
+    """
+
+    in_tables: dict[int, Floats]
+    slots: Indices
+    effects: Floats
     groups: list[tuple[slice, Floats]]
 
 
@@ -49,11 +64,16 @@ class Guide:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._starts = starts_of(np.array(network.domain.sizes))
-        self._effects: dict[int, Effects] = {}
-        self._table_children: list[list[int]] = [[] for _ in network.order]
-        for child, parents in enumerate(network.table_parents):
-            for parent in parents:
-                self._table_children[parent].append(child)
+        self._runs = list(map(slice, self._starts[:-1], self._starts[1:]))
+        self._tables = [
+            np.exp(logs).reshape(-1, logs.shape[-1]).T + _FLOOR
+            for logs in network.log_tables
+        ]
+        self._children: list[list[int]] = [[] for _ in network.order]
+        for child in sorted(network.order, key=network.domain.sizes.__getitem__):
+            for parent in network.parents[child]:
+                self._children[parent].append(child)
+        self._links: dict[int, Links] = {}
 
     def __call__(
         self,
@@ -61,151 +81,175 @@ class Guide:
         keys: Keys,
         allowed: Mapping[int, Floats] = {},
         needed: Collection[int] | None = None,
-        n_trials: int | None = None,
-    ) -> tuple[dict[int, Floats], Particles]:
-        """Return guides for (variables x rows) codes, and trial particles of them."""
-        network = self._network
-        n_trials = n_trials or K.trial
-        news = np.empty((self._starts[-1], codes.shape[1]))
-        logits = np.zeros_like(news)
-        guides = dict(enumerate(np.split(news, self._starts[1:-1])))
-        for v, guide in guides.items():
-            guide[:] = (codes[v] < 0) | (codes[v] == np.arange(len(guide))[:, None])
-            if v in allowed:
-                guide *= allowed[v][:, None]
-            elif needed is not None and v not in needed:
-                guide[:] = 1
-        means = {
-            v: logits[self._starts[v] : self._starts[v + 1]] for v in network.terms
-        }
+        n_trials: int = N_TRIALS,
+    ) -> tuple[dict[int, Floats], Floats]:
+        """Return guides for (variables x rows) codes, and how well they do.
 
-        def trial(salt: int) -> Particles:
-            states = np.repeat(codes[:, :, None], n_trials, axis=2)
-            return draw_particles(
-                network,
-                states,
-                scramble(keys, salt),
-                guides,
+        The last is the variance of each row's log-weights in its final trial.
+        """
+        news = np.ones((self._starts[-1], len(keys)))
+        for v, run in enumerate(self._runs):
+            if needed is None or v in needed:
+                states = np.arange(run.stop - run.start)[:, None]
+                news[run] = (codes[v] < 0) | (codes[v] == states)
+        for v, shares in allowed.items():
+            news[self._runs[v]] *= shares[:, None]
+        rows, spreads = np.arange(len(keys)), np.zeros(len(keys))
+        for sweep in range(len(_STEPS) + 1):
+            own = news.take(rows, axis=1)
+            logits = np.zeros_like(own)
+            trial = draw_particles(
+                self._network,
+                np.repeat(codes[:, rows, None], n_trials, axis=2),
+                scramble(keys[rows], sweep),
+                self._by_variable(own),
                 allowed=allowed,
                 needed=needed,
-                mean_logits=means,
+                mean_logits=self._by_variable(logits, self._network.terms),
             )
+            spreads[rows] = trial.log_weights.clip(-_DEAD).var(axis=1)
+            is_open = spreads[rows] >= _SPREAD * sweep**2
+            if sweep == len(_STEPS) or not is_open.any():
+                break
+            self._sweep(trial, is_open, own, logits, allowed, _STEPS[sweep])
+            news[:, rows], rows = own, rows[is_open]
+        return self._by_variable(news), spreads
 
-        particles = trial(0)
-        for sweep, step in enumerate(K.damp, 1):
-            for v in reversed(particles.chances):
-                at, chances = particles.chances[v]
-                old = np.log(guides[v][:, at] + TINY)
-                logs = np.zeros_like(old)
-                for child in self._table_children[v]:
-                    if needed is None or child in needed:
-                        found = self._from_table(v, child, at, particles, guides, means)
-                        logs += found[network.step_of[v]]
-                effects = self._effects_of(v)
-                cells = effects.slots[:, None] * news.shape[1] + at
-                seen = tally(particles.states[v, at], len(old)) / n_trials
-                apart = logits.take(cells) - effects.logits @ seen
-                logs += _from_terms(effects, apart, news.take(cells))
-                logs *= K.temper
-                if v in allowed:
-                    logs += log(allowed[v])[:, None]
-                logs = step * logs + (1 - step) * old
-                guides[v][:, at] = np.exp(logs - logs.max(axis=0))
-                # Earlier gaps need not explain again what this one now explains.
-                if K.write:
-                    belief = np.log(chances.mean(axis=2) + TINY) + logs - old
-                    belief = np.exp(belief - belief.max(axis=0))
-                    logits.ravel()[cells] = apart + effects.logits @ (
-                        belief / belief.sum(axis=0)
-                    )
-            particles = trial(sweep)
-        return guides, particles
+    def _by_variable(self, values: Floats, chosen: Any = None) -> dict[int, Floats]:
+        chosen = self._network.order if chosen is None else chosen
+        return {v: values[self._runs[v]] for v in chosen}
+
+    def _sweep(
+        self,
+        trial: Particles,
+        is_open: Mask,
+        news: Floats,
+        logits: Floats,
+        allowed: Mapping[int, Floats],
+        step: float,
+    ) -> None:
+        """Renew the news of the open rows' gaps, from the last variable back."""
+        for v, (drawn, chances) in reversed(trial.chances.items()):
+            if not len(rows := drawn[is_open[drawn]]):
+                continue
+            links, run = self._links_of(v), self._runs[v]
+            seen = tally(trial.states[v, rows], len(chances)) / chances.shape[2]
+            cells = links.slots[:, None] * news.shape[1] + rows
+            apart = logits.take(cells) - links.effects @ seen
+            logs = _from_terms(links, apart, news.take(cells))
+            logs += self._from_tables(v, rows, trial, seen, news, logits)
+            if v in allowed:
+                logs += log(allowed[v])[:, None]
+            old = np.log(news[run, rows] + TINY)
+            move = step * (logs - old)
+            news[run, rows] = _scaled(old + move)
+            # Earlier gaps need not explain again what this one now explains.
+            belief = _scaled(
+                np.log(chances.mean(axis=2)[:, is_open[drawn]] + TINY) + move
+            )
+            logits.put(cells, apart + links.effects @ (belief / belief.sum(axis=0)))
+
+    def _from_tables(
+        self,
+        parent: int,
+        rows: Indices,
+        trial: Particles,
+        seen: Floats,
+        news: Floats,
+        logits: Floats,
+    ) -> Floats:
+        """Return what a parent hears from the children whose tables hold it."""
+        network, logs = self._network, np.zeros_like(seen)
+        size, n_trials = len(seen), trial.states.shape[2]
+        for child, effects in self._links[parent].in_tables.items():
+            run = self._runs[child]
+            cost = max(effects.size, n_trials * size * len(self._tables[child]))
+            for at in in_batches(
+                np.arange(len(rows)), [cost] * len(rows), _BLOCK_ENTRIES
+            ):
+                states = {
+                    v: trial.states[v, rows[at]].T for v in network.table_parents[child]
+                }
+                apart = logits[run, rows[at]] - (effects @ seen[: effects.shape[1], at])
+                logs[:, at] += self._from_table(
+                    parent, child, states, apart, news[run, rows[at]]
+                )
+        return logs
 
     def _from_table(
         self,
         parent: int,
         child: int,
-        rows: Indices,
-        particles: Particles,
-        guides: Mapping[int, Floats],
-        mean_logits: Mapping[int, Floats],
+        states: dict[int, Codes],
+        logits: Floats,
+        news: Floats,
     ) -> Floats:
-        """Return what a child's table tells a parent, as (n_steps, n_rows) logs."""
-        network = self._network
-        parents, table = network.table_parents[child], network.log_tables[child]
-        states = {v: particles.states[v, rows] for v in parents}
+        """Return what a child tells a parent of its table, as (n_states, n_rows).
+
+        `logits` are the child's mean ones, without the parent's terms. The table's
+        other parents are averaged over their (n_trials, n_rows) `states`.
+        """
+        network, table = self._network, self._tables[child]
         contexts = network.contexts(child, states, states[parent].shape)
-        step_of, by_context = network.step_of[child], self._tables[child]
-        if child in mean_logits:
-            own = table.reshape(by_context.shape).take(contexts, axis=0).mean(axis=1)
-            rest = mean_logits[child][:, rows] - own.T[step_of]
-            rest = np.exp(rest - rest.max(axis=0))
-        else:
-            rest = np.exp(network.log_shares.get(child, np.zeros(len(step_of))))[
-                :, None
-            ]
-        weights = np.stack(np.broadcast_arrays(rest * guides[child][:, rows], rest), 2)
-        weights = np.add.reduceat(weights, np.flatnonzero(np.diff(step_of, prepend=-1)))
+        step_of, shape = network.step_of[child], network.log_tables[child].shape
+        if child in network.terms:
+            logits -= (
+                network.log_tables[child]
+                .reshape(-1, shape[-1])[contexts]
+                .mean(0)
+                .T[step_of]
+            )
+        elif child in network.log_shares:
+            logits += network.log_shares[child][:, None]
+        logits = logits[:, None] + self._links[parent].in_tables[child][:, :, None]
+        weights = _scaled(logits)
+        both = np.stack([weights * news[:, None], weights], axis=1)
+        if child in network.log_shares:
+            in_step = step_of == np.arange(len(table))[:, None]
+            both = (in_step @ both.reshape(len(both), -1)).reshape(-1, *both.shape[1:])
 
-        axis = parents.index(parent)
-        stride = np.intp(prod(table.shape[axis + 1 : -1]))
+        stride = np.intp(prod(shape[list(states).index(parent) + 1 : -1]))
         contexts -= stride * network.steps(parent, states[parent])
-        others = contexts[:, : None if len(parents) > 1 else 1, None]
-        cells = others + stride * np.arange(table.shape[axis])
-        found = by_context.take(cells.reshape(len(rows), -1), axis=0)
-        sums = (found @ weights.transpose(1, 0, 2)).reshape(*cells.shape, 2)
-        likelihoods = (sums[..., 0] / (sums[..., 1] + TINY)).mean(axis=1).T + TINY
-        return np.log(likelihoods + _FLOOR * likelihoods.max(axis=0))
+        others = contexts[: None if len(states) > 1 else 1, None]
+        found = table.take(others + stride * network.step_of[parent][:, None], axis=1)
+        likely, total = np.einsum("tpsr,tbsr->bpsr", found, both)
+        return np.log((likely / total).mean(axis=0) + TINY)
 
-    @cached_property
-    def _tables(self) -> list[Floats]:
-        return [np.exp(t).reshape(-1, t.shape[-1]) for t in self._network.log_tables]
-
-    @cached_property
-    def _pairs(self) -> list[list[tuple[int, Indices]]]:
-        """Each variable's children, by size, with the inputs that are its alone."""
-        network = self._network
-        pairs: list[list[tuple[int, Indices]]] = [[] for _ in network.order]
-        for child in sorted(network.terms, key=network.domain.sizes.__getitem__):
-            inputs = network.terms[child].inputs
-            single = np.flatnonzero((inputs != NO_CONTRAST).sum(axis=1) == 1)
-            # Inputs are sorted, so those of one variable lie together.
-            owners = network.contrasts.variables(inputs[single, 0])
-            parents, firsts = np.unique(owners, return_index=True)
-            for parent, run in zip(parents, np.split(single, firsts)[1:], strict=True):
-                pairs[parent].append((child, run))
-        return pairs
-
-    def _effects_of(self, parent: int) -> Effects:
-        if parent not in self._effects:
-            network, sizes = self._network, self._network.domain.sizes
-            pairs, terms = self._pairs[parent], network.terms
-            numbers = [terms[child].inputs[run, 0] for child, run in pairs]
-            used = np.unique(np.concatenate([np.arange(0), *numbers]))
-            values = network.contrasts.values(parent, used)
-            slots, parts = [np.arange(0)], [np.zeros((0, sizes[parent]))]
-            for (child, run), own in zip(pairs, numbers, strict=True):
-                sums = terms[child].coefficients[run].T @ values[used.searchsorted(own)]
-                parts.append(network.outputs[child] @ sums)
-                slots.append(np.arange(*self._starts[child : child + 2]))
-            logits = np.vstack(parts).clip(-_MAX_EFFECT, _MAX_EFFECT)
-            groups, stop = [], 0
-            for size, members in groupby(sizes[child] for child, _ in pairs):
-                rows = slice(stop, stop := stop + size * len(list(members)))
-                factors = np.exp(logits[rows]).reshape(-1, size, sizes[parent])
-                groups.append((rows, factors.transpose(0, 2, 1)))
-            self._effects[parent] = Effects(np.concatenate(slots), logits, groups)
-        return self._effects[parent]
+    def _links_of(self, parent: int) -> Links:
+        if parent not in self._links:
+            network, size = self._network, self._network.domain.sizes[parent]
+            found = network.pair_effects(parent, self._children[parent])
+            in_tables = {
+                child: found.pop(child, np.zeros((network.domain.sizes[child], 1)))
+                for child in self._children[parent]
+                if parent in network.table_parents[child]
+            }
+            slots = np.r_[0:0, *(self._runs[child] for child in found)]
+            parts = [
+                e * min(1, _MAX_EFFECT / (np.abs(e).max() + TINY))
+                for e in found.values()
+            ]
+            effects, groups, stop = np.vstack([np.zeros((0, size)), *parts]), [], 0
+            for width, members in groupby(map(len, parts)):
+                run = slice(stop, stop := stop + width * len(list(members)))
+                factors = np.exp(effects[run]).reshape(-1, width, size)
+                groups.append((run, factors.transpose(0, 2, 1)))
+            self._links[parent] = Links(in_tables, slots, effects, groups)
+        return self._links[parent]
 
 
-def _from_terms(effects: Effects, logits: Floats, news: Floats) -> Floats:
-    """Return what terms tell a parent, given its children's logits without it."""
-    weights = np.exp(logits.clip(-2 * _MAX_EFFECT, 2 * _MAX_EFFECT))
+def _scaled(logs: Floats) -> Floats:
+    return np.exp(logs - logs.max(axis=0))
+
+
+def _from_terms(links: Links, logits: Floats, news: Floats) -> Floats:
+    """Return what terms tell a parent, given its children's logits without them."""
+    weights = np.exp(np.minimum(logits, _MAX_EFFECT))
     news *= weights
-    logs = np.zeros((effects.logits.shape[1], logits.shape[1]))
-    for rows, factors in effects.groups:
+    logs = np.zeros((links.effects.shape[1], logits.shape[1]))
+    for run, factors in links.groups:
         shape = len(factors), -1, logits.shape[1]
-        ratios = factors @ news[rows].reshape(shape)
-        ratios /= factors @ weights[rows].reshape(shape)
+        ratios = factors @ news[run].reshape(shape)
+        ratios /= factors @ weights[run].reshape(shape) + TINY
         logs += np.log(ratios + TINY).sum(axis=0)
     return logs

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..factors import Network
-from ..hashing import Keys, scramble
+from ..hashing import Keys, scramble, uniforms
 from .arrays import LOWEST, TINY, Codes, Floats, Indices, log, log_sum, pick
 
 
@@ -39,11 +39,6 @@ class Particles(NamedTuple):
     def shares(self) -> Floats:
         """The weights, divided by their row's sum."""
         return np.exp(self.log_weights - self.log_totals.clip(LOWEST)[:, None])
-
-
-def uniforms(keys: Keys, salts: Indices | int) -> Floats:
-    """Return a number from 0 up to 1 for each key."""
-    return (scramble(keys, salts) >> 11) / 2**53
 
 
 @lru_cache(maxsize=4)

@@ -1,4 +1,4 @@
-"""Answers for rows of codes, with their gaps summed out: exactly where that is cheap."""
+"""Answers for rows of codes, with gaps summed out: exactly where that is cheap."""
 
 from __future__ import annotations
 
@@ -9,11 +9,10 @@ import numpy as np
 
 from ..domain import GAP
 from ..factors import Network
-from ..hashing import Keys
+from ..hashing import Keys, uniforms
 from .arrays import Codes, Floats, Indices, Mask, log, log_sum, pick
 from .elimination import ListedRows, rows_with_gaps, with_state
 from .estimates import Completions, gap_chances
-from .particles import uniforms
 
 MAX_ROW_COST = 2**20
 """The most table cells that an exact sum over one row's gaps may read."""

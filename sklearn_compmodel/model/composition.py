@@ -194,7 +194,7 @@ class CompositionalModel:
 
         It raises `QueryTooCostlyError` if terms make them too large to list.
         """
-        tables = generating_tables(self.network, self._tables, self._links)
+        tables = generating_tables(self.network, self._tables)
         return tuple(self._labelled(*table) for table in tables)
 
     @cached_property
@@ -276,7 +276,7 @@ class CompositionalModel:
         found = estimate_query(self._inference.completions, kept, condition)
         return self._labelled(kept, *found)
 
-    def expectation(self, variable: str | int, given: Given = None) -> float:
+    def expectation(self, variable: str | int, given: Given = None) -> Any:
         """Return the mean of a numeric variable, where it is known.
 
         Parameters
@@ -289,21 +289,22 @@ class CompositionalModel:
         Returns
         -------
         float
+            For a column of dates or times, such a value.
 
         Examples
         --------
         >>> die = Distribution({"face": [1, 2, 3, 4, 5, 6]}, [1 / 6] * 6)
-        >>> CompositionalModel([die]).expectation("face", given={"face": slice(5, None)})
+        >>> CompositionalModel([die]).expectation("face", {"face": slice(5, None)})
         5.5
         """
         found = self.domain[variable]
-        is_number = ~np.isnan(means := found.means)
-        if not is_number.any():
+        if np.isnan(found.means).all():
             raise ValueError(f"{found.name!r} has no mean: its states are not numbers.")
-        chances = self.query(variable, given).probabilities[is_number]
+        chances = self.query(variable, given).probabilities * ~np.isnan(found.means)
         if not chances.any():
             raise ValueError(f"{found.name!r} is never a number, given {given}.")
-        return float(np.average(means[is_number], weights=chances))
+        own = [x for key, x in (given or {}).items() if self.domain[key] is found]
+        return found.mean(chances, *(x for x in own if isinstance(x, slice)))
 
     def most_probable(self, given: Given = None) -> dict[str, Hashable]:
         """Return the most probable joint state of all variables that are not given.
@@ -323,8 +324,8 @@ class CompositionalModel:
 
     def is_decomposable(self) -> bool:
         """Say whether each table meets those before it within a single one of them."""
-        scopes = [scope for scope, _ in self._tables]
-        return has_running_intersection(with_terms(self.network, scopes, self._links))
+        parts = with_terms(self.network, self._tables)
+        return has_running_intersection(scope for _, scope in parts)
 
     def is_perfect(self) -> bool:
         """Say whether every table is a marginal of the joint, to within 1e-9."""

@@ -44,12 +44,13 @@ class Cover:
         self.entries: list[Entry] = []
         self._table_of = np.full(len(network.order), -1)
         self._terms_of: dict[int, tuple[slice, list[int]]] = {}
-        waiting = network.order[::-1]
-        for source in range(len(tables) + 1):
-            place = len(self.entries) if source < len(tables) else -1
+        brought: list[list[int]] = [[] for _ in range(len(tables) + 1)]
+        for child in network.order:
+            brought[sources[child]].append(child)
+        for source, children in enumerate(brought):
+            self._table_of[children] = len(self.entries) if source < len(tables) else -1
             self.entries += tables[source : source + 1]
-            while waiting and sources[waiting[-1]] == source:
-                self._table_of[child := waiting.pop()] = place
+            for child in children:
                 if terms := network.terms.get(child):
                     # A term over its child alone counts as part of the table.
                     scopes, start = network.scopes(child)[0], len(self.entries)

@@ -10,7 +10,7 @@ import numpy as np
 from ..exceptions import QueryTooCostlyError
 from ..factors import Network
 from ..inference.arrays import spread
-from ..inference.conditionals import ChainLink, Table
+from ..inference.conditionals import Table, uniform_tables, with_new_axes
 
 # About half a gigabyte.
 _MAX_CELLS = 2**26
@@ -32,45 +32,41 @@ def listed_conditionals(network: Network) -> Iterator[Table]:
 
 
 def with_terms(
-    network: Network, scopes: Sequence[Sequence[int]], links: Sequence[ChainLink]
-) -> list[tuple[int, ...]]:
-    """Return each table's variables, followed by those that its terms add.
+    network: Network, tables: Sequence[Table]
+) -> list[tuple[Table, tuple[int, ...]]]:
+    """Return each table with its variables, followed by those that its terms add.
 
-    If variables that no table holds have steps or terms, each gets a scope too.
+    Variables that no table holds get uniform ones first, if terms or steps need them.
     """
-    found = [dict.fromkeys(scope) for scope in scopes]
-    uncovered = [link.variables[-1] for link in links if link.source == len(scopes)]
-    for (*_, child), _, source in links[: len(links) - len(uncovered)]:
-        found[source] |= dict.fromkeys(network.parents[child])
-    if any(v in network.terms or v in network.log_shares for v in uncovered):
-        found += [dict.fromkeys([*network.parents[v], v]) for v in uncovered]
-    return list(map(tuple, found))
+    uniform = uniform_tables(tables, [logs.shape[-1] for logs in network.log_tables])
+    refined = {*network.log_shares, *network.terms}.union(*network.parents)
+    if any(v in refined for (v,), _ in uniform):
+        tables = [*uniform, *tables]
+    found = []
+    for (scope, table), new in with_new_axes(tables):
+        added = (parent for axis in new for parent in network.parents[scope[axis]])
+        found.append(((scope, table), tuple(dict.fromkeys([*scope, *added]))))
+    return found
 
 
-def generating_tables(
-    network: Network, tables: Sequence[Table], links: Sequence[ChainLink]
-) -> list[Table]:
+def generating_tables(network: Network, tables: Sequence[Table]) -> list[Table]:
     """Return tables over the variables' own states that compose to the model."""
     if not network.terms and not network.log_shares:
         return list(tables)
-    sizes = network.domain.sizes
-    scopes = with_terms(network, [scope for scope, _ in tables], links)
-    _check(prod(sizes[v] for v in scope) for scope in scopes)
+    sizes, parts = network.domain.sizes, with_terms(network, tables)
+    _check(prod(sizes[v] for v in scope) for _, scope in parts)
     listed, seen = [], set[int]()
-    for at, scope in enumerate(scopes):
-        new, joint = set(scope) - seen, np.ones([sizes[v] for v in scope])
+    for (own, table), scope in parts:
+        new = set(scope) - seen
         seen |= new
         # What a table says of earlier variables is kept, though composing ignores it.
-        for own, table in tables[at : at + 1]:
-            for axis, v in enumerate(own):
-                if v in new:
-                    table = table.sum(axis=axis, keepdims=True)
-                elif v in network.log_shares:
-                    shares = np.exp(network.step_table(v))
-                    table = np.moveaxis(
-                        np.tensordot(table, shares, (axis, 0)), -1, axis
-                    )
-            joint *= spread(own, table, scope)
+        for axis, v in enumerate(own):
+            if v in new:
+                table = table.sum(axis=axis, keepdims=True)
+            elif v in network.log_shares:
+                shares = np.exp(network.step_table(v))
+                table = np.moveaxis(np.tensordot(table, shares, (axis, 0)), -1, axis)
+        joint = spread(own, table, scope) * np.ones([sizes[v] for v in scope])
         for v in new:
             joint *= np.exp(spread(*network.listed(v), scope))
         listed.append((scope, joint))
