@@ -227,9 +227,7 @@ def test_duplicate_columns_give_one_model_for_any_hash_seed_and_row_order():
     assert output.count("'x7'") >= 4
 
 
-@pytest.mark.parametrize(
-    "as_floats", [False, pytest.param(True, marks=pytest.mark.xfail(strict=False))]
-)
+@pytest.mark.parametrize("as_floats", [False, True])
 def test_the_exclusive_or_of_two_columns_is_learned(as_floats):
     X = np.random.default_rng(0).normal(size=(3000, 12))
     y = (X[:, 3] > 0) ^ (X[:, 8] > 0)

@@ -39,12 +39,13 @@ _THRESHOLDS = 3 * 0.68 ** np.arange(8)
 _FEW_PASSES, _MANY_PASSES = 4, 20
 _UPDATES = 3
 # Nats of held-out loss by which a round counts as better, and as the last worth trying.
-_BETTER, _HOPELESS = 1, 4
+_BETTER, _HOPELESS = 2, 4
 # Inputs with fewer degrees of freedom cost bits and time, and gain nothing.
 _LEAST_FREEDOM = 0.3
-# A prior's mode is timid where classes are separable, so sums are scaled by one of
-# these. Its logarithm has this prior precision.
-_SHARPNESS, _SHARPNESS_PRECISION = 1.12 ** np.r_[-2:3, 4:11:2], 8
+# The fit is timid where classes are separable, and rash where all is noise. So the
+# held-out rows pick a factor for it, which costs a nat or so if it is far from 1.
+_SHARPNESS = 1.12 ** np.array([-16, -8, -4, -2, -1, 0, 1, 2, 4, 6, 8, 10])
+_SHARPNESS_COST = np.log1p(8 * np.log(_SHARPNESS) ** 2) / 2
 
 
 class _Learner:
@@ -111,7 +112,7 @@ class _Learner:
         sums = solver.forward(solver.coefficients).reshape(len(held), -1, held.shape[1])
         sums, weights = sums[folds, :, rows].T[None].copy(), held[folds, rows]
         child, scales = self._children(weights[None], rows), np.ones(1, np.float32)
-        losses = _SHARPNESS_PRECISION * np.log(_SHARPNESS) ** 2 / 2
+        losses = _SHARPNESS_COST.copy()
         for at, sharpness in enumerate(_SHARPNESS.tolist()):
             scaled = sums * sharpness
             losses[at] += child.losses(scaled, scales, scaled)[0][0] @ weights

@@ -24,8 +24,8 @@ CURVATURE_FLOOR = 0.25
 DEGREE_COST = 0.08
 """The further evidence that each contrast of a product needs: there are more such."""
 
-# Effects of about 0.7 in the log-odds are expected until the evidence says more.
-_FIRST_VARIANCE = 0.5
+# Effects of about 0.4 in the log-odds are expected until the evidence says more.
+_FIRST_VARIANCE = 0.15
 # Each own term borrows so many well-determined coefficients from all of them.
 _POOLING = 2
 # The solver overcounts what the rows determine where few of them are in doubt.

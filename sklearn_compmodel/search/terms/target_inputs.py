@@ -18,7 +18,7 @@ Numbers = NDArray[np.intp]
 
 # Waves draw a feature's trend, and their variance falls with this power of their
 # order. Finer detail comes cheaper as thresholds, which the rounds admit.
-_OWN_WAVES, _DAMPING = 5, 2.6
+_OWN_WAVES, _DAMPING = 5, 2.0
 # Products take a scale's trend and bend, and a variable's commonest states.
 _SMOOTH_FACTORS, _COMMON_STATES = 2, 16
 # Thresholds that a round tries for the average scale, and contrasts in all. They
