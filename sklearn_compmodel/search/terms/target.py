@@ -21,7 +21,7 @@ from .solution import Solution
 from .solver import Solver
 from .target_folds import Folds
 from .target_growth import grown
-from .target_inputs import Features
+from .target_inputs import HANDFUL, Features
 from .target_rows import Evidence, weigh
 
 # These bound the memory: records, and records times classes or own inputs.
@@ -179,8 +179,8 @@ class _Learner:
         owners = variables[:, 0]
         states = self._contrasts.ranges(folds.products[:, 0].clip(0))[0]
         is_rare = (folds.terms > 0) & (states >= self._contrasts.n_ordered[owners])
-        # In under ten rows, and so few of all that no other state's fit is disturbed.
-        is_rare &= means < min(10 / self._evidence.weights.sum(), 0.02)
+        # It must also be so small a share of all rows that the fit of the rest stands.
+        is_rare &= means < min(HANDFUL / self._evidence.weights.sum(), 0.02)
         coefficients[is_rare] += effects[owners[is_rare]] * (1 - determined[is_rare])
 
 

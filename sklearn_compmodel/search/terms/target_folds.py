@@ -164,4 +164,4 @@ class Folds:
         kept = replace(
             self, variances=self.variances * is_kept, coefficients=coefficients
         )
-        return kept.take(is_kept.any(axis=0))
+        return kept.take(np.flatnonzero(is_kept.any(axis=0)))

@@ -16,6 +16,9 @@ from .target_rows import Evidence
 Products = NDArray[np.int64]
 Numbers = NDArray[np.intp]
 
+HANDFUL = 10
+"""A state is rare with fewer rows, which cannot tell a log-odds to within 0.6."""
+
 # Waves draw a feature's trend, and their variance falls with this power of their
 # order. Finer detail comes cheaper as thresholds, which the rounds admit.
 _OWN_WAVES, _DAMPING = 5, 2.0
@@ -54,6 +57,7 @@ class Features:
         self, evidence: Evidence, contrasts: Contrasts, settings: Settings
     ) -> None:
         self._codes, self.contrasts = evidence.codes, contrasts
+        self._variables = settings.variables.variables
         target = len(contrasts.sizes) - 1
         self.max_degree = min(MAX_DEGREE, (settings.max_marginal_size or 2**31) - 1)
         pairs = np.array(settings.forbidden, np.intp).reshape(-1, 2)
@@ -78,16 +82,25 @@ class Features:
         """Return the contrasts of a feature's own term, and their damping."""
         contrasts, counts = self.contrasts, self.counts[variable]
         states = contrasts.indicators(variable, np.arange(len(counts)))
+        trust = self._trust(variable)
         if len(counts) == 2:
             # One indicator does the work of two, and has the variance of both.
-            return states[[counts.argmin()]], np.array([2.0])
+            rarer = [counts.argmin()]
+            return states[rarer], 2 * trust[rarer]
         n_ordered, n_waves = contrasts.n_ordered[variable], contrasts.n_waves[variable]
         smooth = contrasts.smooth(variable)
         waves = smooth[: min(n_waves, _OWN_WAVES)]
         numbers = np.concatenate([waves, smooth[n_waves:], states[n_ordered:]])
-        damping = np.ones(len(numbers))
-        damping[: len(waves)] = np.arange(1.0, len(waves) + 1) ** -_DAMPING
-        return numbers, damping
+        orders = np.append(np.arange(len(waves)) + 1.0, np.ones(len(smooth) - n_waves))
+        return numbers, np.append(orders**-_DAMPING, trust[n_ordered:])
+
+    def _trust(self, variable: int) -> NDArray[Any]:
+        """Return 1 for each state, but less for a gap too rare to be an answer."""
+        counts, gap = self.counts[variable], self._variables[variable].missing_state
+        trust = np.ones(len(counts))
+        if gap is not None:
+            trust[gap] = min((counts[gap] + 1) / HANDFUL, 1) ** 4
+        return trust
 
     def rough_terms(
         self, residuals: Matrix, doubts: Matrix
@@ -119,6 +132,7 @@ class Features:
         counts = self.counts[variable][n_ordered:]
         common = np.argsort(-counts, kind="stable")[:_COMMON_STATES]
         states = n_ordered + common[counts[common] > 2]
+        states = states[self._trust(variable)[states] == 1]
         smooth = self.contrasts.smooth(variable)[:_SMOOTH_FACTORS]
         return np.append(smooth, self.contrasts.indicators(variable, states))
 

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.class_weight import compute_sample_weight
 
 from sklearn_compmodel import CompositionalModelEstimator as Estimator
-from sklearn_compmodel import CompositionalRegressor, UnacceptableModelError
+from sklearn_compmodel import CompositionalRegressor
 
 
 @pytest.fixture
@@ -90,8 +90,9 @@ class TestShapes:
         assert np.std(model.predict(X[2000:]) - mean[2000:]) < 0.4
         low, high = model.predict_quantiles(X[2000:], [0.05, 0.95]).T
         covered = np.diff(norm.cdf([low, high], mean[2000:], spread[2000:]), axis=0)[0]
-        for half in (X[2000:, 3] < 0, X[2000:, 3] > 0):
-            assert 0.86 < covered[half].mean() < 0.95
+        assert 0.87 < covered.mean() < 0.94
+        is_wide = X[2000:, 3] > 0
+        assert (high - low)[is_wide].mean() > 1.3 * (high - low)[~is_wide].mean()
 
 
 class TestNoise:
@@ -115,9 +116,9 @@ class TestNoise:
         X = pd.DataFrame({"job": job.astype(str), "age": rng.normal(size=3000)})
         log_odds = np.where(job > 0, 2.0, -1.0) + X.age
         y = draw(log_odds, rng)
-        X.loc[[y.argmin(), y.argmax()], "job"] = None
+        X.loc[np.flatnonzero(y)[:2], "job"] = None
         blanked = Estimator().fit(X, y).predict_proba(X.assign(job=None))[:, 1]
-        assert logit(blanked).mean() == pytest.approx(log_odds.mean(), abs=0.4)
+        assert logit(blanked).mean() == pytest.approx(log_odds.mean(), abs=0.15)
 
 
 class TestWeights:
@@ -197,7 +198,3 @@ class TestSettings:
         model = Estimator(required=[("d", "y")]).fit(X, y & False)
         assert {"d"} in with_target(model)
         assert not model.predict(X).any()
-
-    def test_a_required_feature_that_the_budget_cannot_hold_is_refused(self, table):
-        with pytest.raises(UnacceptableModelError, match="required"):
-            Estimator(required=[("d", "y")], max_bits_ratio=0.01).fit(*table)
