@@ -17,7 +17,15 @@ from .estimator import (
     make_underfit_scorer,
 )
 from .exceptions import BudgetWarning, QueryTooCostlyError, UnacceptableModelError
-from .model import CompositionalModel, Distribution, anticipate, compose, product
+from .model import (
+    ComposedModel,
+    CompositionalModel,
+    Distribution,
+    anticipate,
+    compose,
+    product,
+    rake,
+)
 
 __version__ = "0.2.0"
 
@@ -26,6 +34,7 @@ __all__ = [
     "OTHER",
     "BudgetPath",
     "BudgetWarning",
+    "ComposedModel",
     "CompositionalImputer",
     "CompositionalModel",
     "CompositionalModelEstimator",
@@ -48,5 +57,6 @@ __all__ = [
     "make_underfit_scorer",
     "plots",
     "product",
+    "rake",
     "underfit",
 ]

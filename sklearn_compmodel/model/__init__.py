@@ -1,7 +1,17 @@
 """Distributions, their composition, and exact inference on the result."""
 
 from .algebra import anticipate, compose, product
+from .composed import ComposedModel
 from .composition import CompositionalModel
 from .distribution import Distribution
+from .raking import rake
 
-__all__ = ["CompositionalModel", "Distribution", "anticipate", "compose", "product"]
+__all__ = [
+    "ComposedModel",
+    "CompositionalModel",
+    "Distribution",
+    "anticipate",
+    "compose",
+    "product",
+    "rake",
+]

@@ -2,15 +2,23 @@
 
 from collections.abc import Iterable
 from math import prod
+from typing import Any, overload
 
 import numpy as np
 
-from .distribution import Distribution, shared_names
+from ..domain import abridged
+from .composed import ComposedModel, Model, places, undefined
+from .composition import CompositionalModel
+from .distribution import Distribution, in_order_of, shared_names
 from .frequencies import check_listable
 from .validity import first_marked
 
 
-def compose(first: Distribution, second: Distribution) -> Distribution:
+@overload
+def compose(first: Distribution, second: Distribution) -> Distribution: ...
+@overload
+def compose(first: Any, second: Any) -> Any: ...
+def compose(first: Any, second: Any) -> Any:
     """Extend a distribution by what a second one says of further variables.
 
     The result is ``first * second / (second's marginal on the shared variables)``.
@@ -19,12 +27,13 @@ def compose(first: Distribution, second: Distribution) -> Distribution:
 
     Parameters
     ----------
-    first, second : Distribution
-        A shared variable has the same states in both.
+    first, second : Distribution, CompositionalModel, ComposedModel or fitted estimator
+        A shared variable has the same states in both, in any order. If `second` is a
+        model, a number in `first` stands for its bin, and ``MISSING`` may be left out.
 
     Returns
     -------
-    Distribution
+    Distribution if both are, and otherwise ComposedModel
         Over the variables of `first`, then the new ones of `second`.
 
     Raises
@@ -33,7 +42,8 @@ def compose(first: Distribution, second: Distribution) -> Distribution:
         Where composition is undefined: `first` allows states of the shared variables
         that `second` forbids.
     QueryTooCostlyError
-        If the result would have more than 2**26 cells.
+        If a `Distribution` would have more than 2**26 cells, or a model cannot give
+        the table of the shared variables.
 
     Examples
     --------
@@ -46,6 +56,47 @@ def compose(first: Distribution, second: Distribution) -> Distribution:
     array([[0.9 , 0.  ],
            [0.04, 0.06]])
     """
+    first, second = as_operand(first), as_operand(second)
+    if isinstance(first, Distribution) and isinstance(second, Distribution):
+        return _listed(first, in_order_of(first.domain, second))
+    if isinstance(first, Distribution):
+        first = CompositionalModel([_on_states_of(second, first)])
+    if isinstance(second, Distribution):
+        second = CompositionalModel([second])
+    shared = [name for name in first.domain.names if name in second.domain.names]
+    return ComposedModel(first, shared, second=second)
+
+
+def as_operand(operand: Any) -> Any:
+    """Return a distribution or a model as it is, and a fitted estimator's model."""
+    found = getattr(operand, "model_", operand)
+    if not isinstance(found, Distribution | CompositionalModel | ComposedModel):
+        raise TypeError(
+            "Expected a Distribution, a model or a fitted estimator, not "
+            f"{'an unfitted ' * hasattr(operand, 'fit')}{type(operand).__name__}."
+        )
+    return found
+
+
+def _on_states_of(model: Model, part: Distribution) -> Distribution:
+    """Give shared variables the model's own states, which know bins and blanks."""
+    variables, table = list(part.domain), part.probabilities
+    for axis, ours in enumerate(part.domain):
+        if ours.name in model.domain.names:
+            theirs = variables[axis] = model.domain[ours.name]
+            at, states = places(ours, theirs), np.arange(len(theirs.states))
+            if absent := sorted({*states} - {*at, theirs.missing_state}):
+                raise ValueError(
+                    f"{ours.name!r} must have the same states on both sides, but the "
+                    f"first lacks {abridged([theirs.states[s] for s in absent])}. "
+                    "`rake` takes margins of ranges and sets."
+                )
+            moved = np.tensordot(table, at[:, None] == states, (axis, 0))
+            table = np.moveaxis(moved, -1, axis)
+    return Distribution(variables, table)
+
+
+def _listed(first: Distribution, second: Distribution) -> Distribution:
     shared = shared_names(first, second)
     new = [variable for variable in second.domain if variable.name not in shared]
     new_sizes = [len(variable.states) for variable in new]
@@ -129,8 +180,4 @@ def anticipate(
 
 def _check_defined(ours: Distribution, theirs: Distribution) -> None:
     if (clashes := (ours.probabilities > 0) & (theirs.probabilities == 0)).any():
-        states = first_marked(ours.domain, clashes)
-        raise ValueError(
-            f"The composition is undefined: the first distribution allows {states}, "
-            "to which the second gives probability 0."
-        )
+        raise undefined(first_marked(ours.domain, clashes))

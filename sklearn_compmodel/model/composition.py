@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from .. import coding
-from ..domain import Domain, Names
+from ..domain import Domain, Names, Variable
 from ..exceptions import QueryTooCostlyError
 from ..factors import Factor, Network, Terms, sizes_in_steps
 from ..hashing import content_keys, scramble
@@ -25,7 +25,7 @@ from ..inference.sampling import Random, draw_chain, draw_rest
 from ..inference.weighing import draw_given, estimate_query
 from ..tables import Marginal, smoothed_tables
 from . import export
-from .distribution import Distribution, shared_names
+from .distribution import Distribution, in_order_of
 from .entries import Cover, Entry
 from .listing import generating_tables, listed_conditionals, with_terms
 from .validity import check_defined, has_running_intersection
@@ -78,14 +78,18 @@ class CompositionalModel:
     def __init__(self, distributions: Iterable[Distribution]) -> None:
         parts = tuple(distributions)
         if not all(isinstance(part, Distribution) for part in parts):
-            raise TypeError("distributions must be a sequence of Distribution objects.")
-        first_holder: dict[str, Distribution] = {}
-        for part in parts:
-            for name in part.names:
-                shared_names(first_holder.setdefault(name, part), part)
-        if not first_holder:
+            raise TypeError(
+                "distributions must be a sequence of Distribution objects. `compose` "
+                "and `rake` take whole models."
+            )
+        first: dict[str, Variable] = {}
+        parts = tuple(
+            in_order_of([first.setdefault(v.name, v) for v in part.domain], part)
+            for part in parts
+        )
+        if not first:
             raise ValueError("distributions must hold at least one variable.")
-        self.domain = Domain(tuple(p.domain[name] for name, p in first_holder.items()))
+        self.domain = Domain(tuple(first.values()))
         self._parts: tuple[Any, ...] = parts
         self._is_stored = False
         check_defined(self._tables, self.domain, self._queries)

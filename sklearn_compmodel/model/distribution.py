@@ -162,7 +162,7 @@ class Distribution:
             moved = np.moveaxis(table, kept, range(len(kept)))
             return moved.sum(axis=tuple(range(len(kept), moved.ndim)))
 
-        return self._derived(kept, summed)
+        return self._derived([self.domain[axis] for axis in kept], summed)
 
     def condition(self, given: Mapping[str, Any]) -> Distribution:
         """Return the distribution of the other variables, given some states.
@@ -185,7 +185,7 @@ class Distribution:
         found = self.domain.condition(given)
         if not _selected(found, self.probabilities).any():
             raise found.impossible()
-        others = [axis for axis in range(len(self.domain)) if axis not in found.known]
+        others = [v for axis, v in enumerate(self.domain) if axis not in found.known]
         return self._derived(others, partial(_selected, found))
 
     def probability(self, states: Mapping[str, Any]) -> float:
@@ -276,7 +276,7 @@ class Distribution:
                 "A divergence needs the same variables on both sides; got "
                 f"{list(self.names)} and {list(other.names)}."
             )
-        aligned = other.marginal(shared_names(self, other)).probabilities
+        aligned = in_order_of(self.domain, other).marginal(self.names).probabilities
         return _in_unit(rel_entr(self.probabilities, aligned).sum(), unit)
 
     def to_frame(self) -> Any:
@@ -307,7 +307,7 @@ class Distribution:
         return self._of_weights, (self.domain, self.probabilities, self._estimate)
 
     def _derived(
-        self, axes: Iterable[int], linear: Callable[[Any], Any]
+        self, variables: Iterable[Variable], linear: Callable[[Any], Any]
     ) -> Distribution:
         """Return a linear function of the table, normalised, with its error."""
         table, estimate = linear(self.probabilities), self._estimate
@@ -318,7 +318,7 @@ class Distribution:
                 for run in map(linear, estimate.deviations)
             ]
             estimate = Estimate(np.array(runs) / total, estimate.resolution / total)
-        return self._of_weights([self.domain[axis] for axis in axes], table, estimate)
+        return self._of_weights(variables, table, estimate)
 
 
 def _selected(given: Condition, table: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -329,16 +329,26 @@ def _selected(given: Condition, table: NDArray[np.float64]) -> NDArray[np.float6
 
 
 def shared_names(first: Distribution, second: Distribution) -> list[str]:
-    """Return the names in both distributions, and check that their states agree."""
-    names = [name for name in first.names if name in second.names]
-    for name in names:
-        ours, theirs = first.domain[name].states, second.domain[name].states
-        if ours != theirs:
+    """Return the names in both distributions."""
+    return [name for name in first.names if name in second.names]
+
+
+def in_order_of(variables: Iterable[Variable], part: Distribution) -> Distribution:
+    """Put a distribution's states in the order that some of its variables have."""
+    for ours in variables:
+        if ours.name not in part.names or ours.states == part.domain[ours.name].states:
+            continue
+        axis = part.domain.index(ours.name)
+        labels = list(part.domain)
+        theirs, labels[axis] = labels[axis].states, ours
+        if set(ours.states) != set(theirs):
             raise ValueError(
-                f"{name!r} must have the same states, in the same order, in both "
-                f"distributions; got {list(ours)} and {list(theirs)}."
+                f"{ours.name!r} must have the same states in both distributions; got "
+                f"{list(ours.states)} and {list(theirs)}."
             )
-    return names
+        order = list(map(theirs.index, ours.states))
+        part = part._derived(labels, partial(np.take, indices=order, axis=axis))
+    return part
 
 
 def _read_variable(name: str, labels: Iterable[Hashable]) -> Variable:

@@ -6,7 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sklearn_compmodel.exceptions import QueryTooCostlyError
-from sklearn_compmodel.model import Distribution, anticipate, compose, product
+from sklearn_compmodel.model import (
+    CompositionalModel,
+    Distribution,
+    anticipate,
+    compose,
+    product,
+)
 
 SIZES = {"a": 2, "b": 3, "c": 4, "d": 5}
 
@@ -70,10 +76,21 @@ def test_composition_is_undefined_only_where_the_first_allows_a_forbidden_state(
         compose(Distribution({"a": ["u", "v"]}, [0.5, 0.5]), second)
 
 
+def test_states_may_come_in_another_order():
+    first, second = random_distribution("ab"), random_distribution("cb", 1)
+    turned = Distribution(
+        {"c": range(4), "b": [2, 0, 1]}, second.probabilities[:, [2, 0, 1]]
+    )
+    assert_same(compose(first, turned), compose(first, second))
+    model = CompositionalModel([first, turned])
+    assert_same(model.query(list("abc")), compose(first, second))
+    assert second.kl_divergence(turned) == pytest.approx(0)
+
+
 def test_operands_that_do_not_fit_are_refused():
     a = random_distribution("a")
     with pytest.raises(ValueError, match="'a' must have the same states"):
-        compose(a, Distribution({"a": [1, 0]}, [0.5, 0.5]))
+        compose(a, Distribution({"a": [1, 2]}, [0.5, 0.5]))
     with pytest.raises(ValueError, match="different variables"):
         product(a, random_distribution("ab"))
     with pytest.raises(TypeError, match="variable names"):
