@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import find, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import ndtr
 
 from sklearn_compmodel import (
     CompositionalModel,
     CompositionalModelEstimator,
     UnacceptableModelError,
 )
+from sklearn_compmodel.factors import Steps, Terms
+from tests.factors.examples import listed_joint
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
 
@@ -37,7 +40,7 @@ class Problem(NamedTuple):
 
 @st.composite
 def problems(draw):
-    """Draw columns that each depend on the two before, with some gaps."""
+    """Draw columns that depend on the two before or on one trait, with some gaps."""
     rng = np.random.default_rng(draw(st.integers(0, 2**16)))
     n_rows = draw(st.sampled_from([300, 60, 1000, 5, 1]))
     sizes = draw(st.lists(st.sampled_from([2, 3, 4, 5, 1]), min_size=2, max_size=5))
@@ -47,16 +50,19 @@ def problems(draw):
         rule = table[:, j - 1] + table[:, j - 2] // 2
         is_noise = rng.random(n_rows) < (noise if j else 1)
         table[:, j] = np.where(is_noise, rng.integers(size, size=n_rows), rule % size)
+    if are_scales := draw(st.booleans()):  # They call for steps and terms.
+        traits = rng.normal(size=(n_rows, 1)) + rng.normal(size=(n_rows, 3)) / 2
+        table = np.floor(ndtr(traits) * [9, 8, 3]).astype(int)
     X, y = (table[:, :-1], table[:, -1]) if draw(st.booleans()) else (table, None)
     is_gap = rng.random(X.shape) < draw(st.sampled_from([0, 0, 0.1]))
     parameters = st.fixed_dictionaries(
         {
             "base": st.sampled_from(["auto", "auto", 1, 7, 50, 10**6]),
             "max_bits_ratio": st.sampled_from([1, 0.3, 0.1, 0.03, 1e-3, np.inf]),
-            "criterion": st.sampled_from(["predictive", "interdependence"]),
-            "structure": st.sampled_from(["general", "decomposable"]),
+            "criterion": st.sampled_from(["predictive"] * 3 + ["interdependence"]),
+            "structure": st.sampled_from(["general", "general", "decomposable"]),
             "missing": st.sampled_from(["state", "marginalize"]),
-            "categorical_features": st.just("all"),
+            "categorical_features": st.just("auto" if are_scales else "all"),
         }
     )
     return Problem(np.where(is_gap, np.nan, X), y, draw(parameters))
@@ -91,6 +97,21 @@ def test_the_bits_are_real(problem):
     assert_array_equal(
         rebuilt.log_probability(codes), estimator.model_.log_probability(codes)
     )
+
+
+@examples
+@given(problems())
+def test_models_with_terms_are_the_listed_joint(problem):
+    model = problem.fit().model_
+    logs = model.log_probability(all_codes(model.domain))
+    assert_allclose(np.exp(logs), listed_joint(model).ravel())
+
+
+def test_some_problems_have_steps_and_terms():
+    def has_both(problem):
+        return {Steps, Terms} <= set(map(type, problem.fit().model_.factors))
+
+    find(problems(), has_both, settings=settings(max_examples=25, phases=["generate"]))
 
 
 @examples

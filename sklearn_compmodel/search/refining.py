@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..factors import Contrasts, Steps
+from ..factors import Contrasts, Factor, Steps
+from ..model import CompositionalModel
 from ..rows import Rows, Variables
 from ..rows.sample import Sample
 from .settings import Settings, partners_of
@@ -86,6 +87,12 @@ class Refiner:
             if offsets.n_outputs[child] and tuple(planned) != offsets.parents[child]:
                 parents[child] = np.unique(planned + others[:_STAND_INS])
         return self._fitted(offsets, parents)
+
+    def log_likelihood(self, factors: Sequence[Factor]) -> float:
+        """Return how well a stored model fits some of the records."""
+        sample = self._small_sample.first(SCREENED_RECORDS)
+        model = CompositionalModel.from_marginals(factors, self._settings.variables)
+        return float(model.log_probability(sample.codes) @ sample.weights)
 
     def _offsets(
         self, tables: Mapping[Variables, Conditional], steps: Mapping[int, Steps]

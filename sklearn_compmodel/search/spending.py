@@ -34,7 +34,13 @@ class Learned(NamedTuple):
 
     factors: tuple[Factor, ...]
     history: tuple[Step, ...]
+    data_bits: int
     shortfall: str | None = None
+
+    @property
+    def marginals(self) -> tuple[Marginal, ...]:
+        """The tables among the factors."""
+        return tuple(f for f in self.factors if isinstance(f, Marginal))
 
     @property
     def stop_reason(self) -> str:
@@ -68,7 +74,8 @@ class Spender:
         bits = self._budget.bits(whole)
         last = self._budget.step("merge" if is_merged else "complete", (), 0.0, bits)
         if last.accepted:
-            return Learned(whole, self._history(last, gains, largest_base(whole)))
+            history = self._history(last, gains, largest_base(whole))
+            return Learned(whole, history, self._budget.data_bits)
 
         found = self._allocate(solutions, refiner)
         if all(step.accepted for step in found.history):
@@ -77,7 +84,9 @@ class Spender:
         # The order of the stream.
         kinds = Steps, Marginal, Terms
         factors = sorted(found.factors, key=lambda factor: kinds.index(type(factor)))
-        return Learned(tuple(factors), tuple(found.history), shortfall)
+        return Learned(
+            tuple(factors), tuple(found.history), self._budget.data_bits, shortfall
+        )
 
     def _history(
         self, last: Step, gains: dict[Terms, float], base: int
@@ -132,6 +141,11 @@ class Spender:
                 slots.append(Slot(options))
             slots += map(self._slot, aimed)
         found = self._buy(slots)
+        if refiner and found and not aimed and any(o.has_terms for o, _ in found.parts):
+            # What terms gain on coarsely stored tables is only estimated, so measure.
+            plain = [Slot([o for o in s.options if not o.has_terms]) for s in slots]
+            both = found, self._buy(plain) or found
+            found = max(both, key=lambda each: refiner.log_likelihood(each.factors))
         if settings.cover is not None or settings.for_tables().required:
             return found or self._refuse()
         if found is None or aimed:

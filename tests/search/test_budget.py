@@ -53,7 +53,7 @@ def test_a_loose_budget_leaves_precision_and_cover_alone():
     rounded, _ = learn_codes(TRAIN, base=30)
     assert {marginal.base for marginal in full.marginals} == {600}
     assert {marginal.base for marginal in rounded.marginals} == {30}
-    assert rounded.counts.scopes == full.counts.scopes
+    assert [m.variables for m in rounded.factors] == [m.variables for m in full.factors]
     assert model_bits(rounded.marginals, SIZES) < model_bits(full.marginals, SIZES)
 
 
