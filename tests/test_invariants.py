@@ -111,7 +111,7 @@ def test_some_problems_have_steps_and_terms():
     def has_both(problem):
         return {Steps, Terms} <= set(map(type, problem.fit().model_.factors))
 
-    find(problems(), has_both, settings=settings(max_examples=25, phases=["generate"]))
+    find(problems(), has_both, settings=settings(max_examples=100, phases=["generate"]))
 
 
 @examples

@@ -121,6 +121,11 @@ class Terms:
         )
 
     @property
+    def has_inputs(self) -> bool:
+        """Whether any term is left, and not just the constant."""
+        return bool((self.inputs != NO_CONTRAST).any())
+
+    @property
     def unit(self) -> float:
         """What a coefficient of 1 stands for."""
         return coefficient_unit(self.base)

@@ -61,13 +61,9 @@ class Refiner:
         found = screen(offsets, self._small_sample)
         self._clear = found.clear
         offsets.keep_codes(found.coded)
-        fitted = self._fitted(offsets, candidates(offsets, found, settings))
-        solutions = {solution.child: solution for solution in fitted}
         if any(settings.variables[v].missing_state for v in offsets.parents):
-            for child, rules in skip_rules(offsets, self._sample, settings).items():
-                plain = solutions.get(child) or Solution.empty(child)
-                solutions[child] = replace(plain, rules=rules)
-        return [*(solutions[v] for v in offsets.parents if v in solutions), *last]
+            offsets.rules = skip_rules(offsets, self._sample, settings)
+        return self._fitted(offsets, candidates(offsets, found, settings)) + last
 
     def fit_instead(
         self,

@@ -64,9 +64,7 @@ class Spender:
         tables, smoothed = self._tables.whole()
         solutions = refiner.fit(smoothed, steps) if refiner else []
         rounded = [(s.rounded(self._base), s.gain) for s in solutions]
-        gains = {
-            terms: gain for terms, gain in rounded if terms.inputs.max(initial=-1) >= 0
-        }
+        gains = {terms: gain for terms, gain in rounded if terms.has_inputs}
         if not gains:  # Merging moves variables ahead of those that terms would need.
             tables = self._tables.merged() or tables
         whole: tuple[Factor, ...] = (*steps.values(), *tables, *gains)

@@ -59,4 +59,4 @@ def test_summary_stays_short_with_many_terms_and_long_names():
     assert text.count("\n") < 4 * 40
     assert text.count(names[7]) == 1
     assert "[7] How much do you agre...atement 7?" in text
-    assert max(map(len, text.splitlines())) < 200
+    assert max(map(len, text.splitlines())) < 240

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from sklearn_compmodel import coding
 from sklearn_compmodel.domain import GAP
@@ -78,8 +78,7 @@ def test_order_and_repeats_do_not_change_the_model(target):
     second, same = fit(codes[repeats], target=target)
     assert links(model)
     assert model.to_bytes() == same.to_bytes()
-    for ours, theirs in zip(first.counts.tables, second.counts.tables, strict=True):
-        assert_array_equal(ours, theirs)
+    assert first.history == second.history
 
 
 def test_the_budget_is_that_of_the_rows_as_given():

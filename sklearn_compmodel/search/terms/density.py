@@ -89,6 +89,7 @@ def _fit_together(
             solver.means[kept],
             solver.curvature[own].T[kept],
             float(gains[at]),
+            offsets.rules.get(child, ()),
         )
 
 
@@ -97,8 +98,8 @@ def _solve_by_evidence(
 ) -> Matrix:
     """Fit the coefficients, and by MacKay's updates each block's prior variance.
 
-    Return the last prior. A variance is drawn toward the variance of the child's like blocks, and that toward the
-    variance of all like blocks.
+    A variance is drawn toward that of the child's like blocks, and that toward the
+    variance of all like blocks. Return the last prior.
     """
     damping = outputs.damping[:, None] * inputs.damping
     row_kinds, kinds = outputs.blocks.kinds[:, None], inputs.blocks.kinds

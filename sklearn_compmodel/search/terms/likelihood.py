@@ -21,7 +21,7 @@ _FEWEST_ROWS = 128
 class Children:
     """Variables to predict that have equally many states, and equally many outputs.
 
-    Their logits are ``root + scale * lift + outputs @ sums``. Floats are float32.
+    Their logits are ``root + scale * lift + fixed + outputs @ sums``, in float32.
 
     Attributes
     ----------
@@ -33,6 +33,8 @@ class Children:
         The children's contrasts. By default each state has its own indicator.
     lift : ndarray of shape (n_children, n_states, n_rows), optional
         What a table's parents add to `root`, with the row itself left out.
+    fixed : ndarray of shape (n_children, n_states, n_rows), optional
+        What is added in any case.
     """
 
     states: NDArray[np.integer]
@@ -40,6 +42,7 @@ class Children:
     root: Matrix
     outputs: Matrix | None = None
     lift: Matrix | None = None
+    fixed: Matrix | None = None
 
     def __len__(self) -> int:
         return len(self.states)
@@ -64,6 +67,8 @@ class Children:
     def _own(self) -> tuple[Matrix, Matrix | float]:
         """The root and the lift of each row's own state."""
         root = np.take_along_axis(self.root, self.states, axis=1)
+        if self.fixed is not None:
+            root += np.take_along_axis(self.fixed, self.states[:, None], axis=1)[:, 0]
         if self.lift is None:
             return root, 0.0
         return root, np.take_along_axis(self.lift, self.states[:, None], axis=1)[:, 0]
@@ -86,6 +91,8 @@ class Children:
             else:
                 np.multiply(self.lift[..., rows], scales[:, None, None], out=logits)
                 logits += self.root[..., None]
+            if self.fixed is not None:
+                logits += self.fixed[..., rows]
             logits += self._spread(sums[..., rows])
             peak = logits.max(axis=1)
             logits -= peak[:, None]

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...domain import Domain
-from ...factors import Contrasts, Steps
+from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Inputs, Steps
 from ...rows.sample import Sample
 from ..smoothing import Conditional
 from .basis import Basis, Entry, Kind, list_contrasts
 from .likelihood import Children, Matrix
+from .solution import Rule
 
 
 class Offsets:
@@ -34,6 +35,8 @@ class Offsets:
         The contrasts that terms may use, in the order of their variables.
     rank : ndarray of shape (n_variables,)
         Each variable's place in the order.
+    rules : dict
+        What terms take as given of some children, beside their tables.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Offsets:
         self.parents = {family[-1]: family[:-1] for family in tables}
         self._tables = {family[-1]: table for family, table in tables.items()}
         self.steps = steps
+        self.rules: dict[int, list[Rule]] = {}
         self._step_of = {v: steps[v].step_of for v in steps}
         self.rank = np.zeros(len(domain), np.intp)
         self.rank[list(self.parents)] = np.arange(len(tables))
@@ -69,17 +73,19 @@ class Offsets:
     def admit(self, entries: Sequence[tuple[int, ...]]) -> dict[int, NDArray[np.intp]]:
         """Return each child's inputs for the terms that a user's cover lists.
 
-        Several earlier variables count as a new one, whose contrasts are products.
+        Each subset of an entry's earlier variables counts as a further variable, whose
+        contrasts are the products of theirs.
         """
         sources: dict[tuple[int, ...], int] = {}
         parents: dict[int, set[int]] = {}
         for entry in entries:
             *earlier, child = sorted(entry, key=self.rank.__getitem__)
-            if len(earlier) > 1:
-                number = len(self.rank) + len(sources)
-                earlier = [sources.setdefault(tuple(earlier), number)]
-            if earlier and self.n_outputs[child]:
-                parents.setdefault(child, set()).update(earlier)
+            for size in range(1, len(earlier) + 1) if self.n_outputs[child] else ():
+                for part in combinations(earlier, size):
+                    number = part[0]
+                    if size > 1:
+                        number = sources.setdefault(part, len(self.rank) + len(sources))
+                    parents.setdefault(child, set()).add(number)
         self.inputs = self.inputs.with_products(sources)
         return {child: np.array(sorted(own)) for child, own in parents.items()}
 
@@ -88,11 +94,11 @@ class Offsets:
     ) -> Iterator[tuple[list[int], NDArray[np.intp], Matrix]]:
         """Yield like children, their places in `outputs`, and those outputs' values."""
 
-        def shape(child: int) -> tuple[int, int, bool]:
-            n_states = self.contrasts.sizes[child]
-            return n_states, self.n_outputs[child], bool(self.parents[child])
+        def shape(child: int) -> tuple[int, int, bool, bool]:
+            sizes = self.contrasts.sizes[child], self.n_outputs[child]
+            return *sizes, bool(self.parents[child]), child in self.rules
 
-        for (_, n_outputs, _), members in groupby(sorted(children, key=shape), shape):
+        for (_, n_outputs, *_), members in groupby(sorted(children, key=shape), shape):
             alike = list(members)
             places = self._firsts[alike, None] + np.arange(n_outputs)
             values = self.contrasts.values(alike[0], self.outputs.numbers[places])
@@ -151,13 +157,28 @@ class Offsets:
             lift = None
             if self.parents[alike[0]]:
                 lift = np.stack([self._lift(child, sample) for child in alike])
+            fixed = None
+            if alike[0] in self.rules:
+                fixed = np.stack([self._ruled(child, sample) for child in alike])
             states, weights = sample.codes.T[alike], sample.weights[None]
             outputs = np.ascontiguousarray(values.transpose(0, 2, 1))
             groups.append(
-                Children(states, weights, np.log(roots).astype("f"), outputs, lift)
+                Children(
+                    states, weights, np.log(roots).astype("f"), outputs, lift, fixed
+                )
             )
             places.append(own.ravel())
         return groups, self.outputs[np.concatenate(places)]
+
+    def _ruled(self, child: int, sample: Sample) -> Matrix:
+        """Return what a child's rules add to each state's logit, as (states x rows)."""
+        causes, outputs, values = map(np.array, zip(*self.rules[child], strict=True))
+        products = np.full((len(causes), MAX_DEGREE), NO_CONTRAST)
+        products[:, 0] = causes
+        effects = self.contrasts.values(child, self.contrasts.starts[child] + outputs)
+        inputs = Inputs(self.contrasts, products)
+        weights = (effects.T * values)[:, inputs.order].astype(np.float32)
+        return inputs.design(sample.codes, np.float32).forward(weights)
 
     def _lift(self, child: int, sample: Sample) -> Matrix:
         """Return what the parents add to each state's logit, as (states x rows)."""

@@ -16,7 +16,8 @@ from scipy.sparse.csgraph import connected_components
 
 from ...rows.sample import Sample
 from ..settings import Settings, partners_of
-from .basis import Kind, block_sums
+from .basis import Basis, Kind, block_sums
+from .likelihood import Matrix
 from .offsets import Offsets
 
 Numbers = NDArray[np.intp]
@@ -28,6 +29,8 @@ _OUTPUTS_AT_ONCE = 512
 # Nats by which a pair must beat the number of pairs, and deviations by which all tests
 # together must beat chance: noise passes either about once in a few hundred tables.
 _CLEAR = 3
+# The same in deviations for the tests of one variable, which are fewer and skewed.
+_CLEAR_TOGETHER = 6
 # One clear pair must not pass for dependence everywhere.
 _LARGEST_TEST = 10
 # A test is far from normal if its variance is below that of this many even rows.
@@ -64,35 +67,51 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     variances += np.square(surprises)
     surprises *= (roots := np.sqrt(sample.weights))
     variances *= roots / 2
-    cost = log(max(len(offsets.rank) * (len(offsets.rank) - 1) / 2, 1)) + _CLEAR
-    found, excess, n_tests = [np.zeros((0, 5))], 0.0, 0
+    n_variables = len(offsets.rank)
+    found, totals = [np.zeros((0, 6))], np.zeros((2, n_variables))
     for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
         rows = slice(start, start + _OUTPUTS_AT_ONCE)
         children, parents = outputs[rows], outputs[: rows.stop]
         spread = variances[rows] @ variances[: rows.stop].T
         tests = np.square(surprises[rows] @ surprises[: rows.stop].T) / (spread + 1e-6)
-        counts = (
-            offsets.rank[children.variables, None] > offsets.rank[parents.variables]
-        )
-        tests *= counts
-        counts &= spread > _LEAST_SPREAD
-        excess += float(np.vdot(np.minimum(tests, _LARGEST_TEST), counts.astype("f")))
-        n_tests += int(np.count_nonzero(counts))
+        ranks = offsets.rank[children.variables, None], offsets.rank[parents.variables]
+        tests *= (is_earlier := ranks[0] > ranks[1])
+        found.append(_notable(tests, children, parents))
+        # Smooth contrasts count for more, as they do in the prior.
+        weights = children.damping[:, None] * parents.damping
+        weights *= is_earlier & (spread > _LEAST_SPREAD)
+        excess = weights * (np.minimum(tests, _LARGEST_TEST) - 1)
+        for total, values in zip(totals, [excess, 2 * np.square(weights)], strict=True):
+            total += np.bincount(children.variables, values.sum(axis=1), n_variables)
+            total += np.bincount(parents.variables, values.sum(axis=0), n_variables)
 
-        # A block's evidence, under the prior variance that suits it best.
-        sizes = children.lengths[:, None] * parents.lengths
-        sums = block_sums(tests, children, parents)
-        at = np.nonzero(sums > sizes + 2 * cost)
-        means = sums[at] / sizes[at]
-        each = (means - 1 - np.log(means)) / 2
-        blocks = children.blocks[at[0]], parents.blocks[at[1]]
-        listed = [each, *(b.variables for b in blocks), *(b.kinds for b in blocks)]
-        found.append(np.transpose(listed)[each * sizes[at] > cost])
     ranked = np.vstack(found)
-    ends = ranked[np.argsort(-ranked[:, 0], kind="stable"), 1:].astype(np.intp)
-    pairs, kinds = ends[:, :2], ends[:, 2:]
-    is_dense = excess - n_tests > _CLEAR * sqrt(2 * n_tests)
-    return Screening(pairs, is_dense, np.unique(pairs[kinds == Kind.CODE]))
+    ranked = ranked[np.argsort(-ranked[:, 0], kind="stable")]
+    pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
+    is_clear = ranked[:, 1] > log(max(n_variables * (n_variables - 1) / 2, 1)) + _CLEAR
+    coded = np.unique(pairs[is_clear[:, None] & (kinds == Kind.CODE)])
+    # Many faint links together are clear too, and the best of them stands for all.
+    variables, firsts = np.unique(pairs, return_index=True)
+    is_diffuse = totals[0] > _CLEAR_TOGETHER * np.sqrt(totals[1])
+    is_clear[firsts[is_diffuse[variables]] // 2] = True
+    excess, chance = totals.sum(axis=1) / 2
+    return Screening(pairs[is_clear], bool(excess > _CLEAR * sqrt(chance)), coded)
+
+
+def _notable(tests: Matrix, children: Basis, parents: Basis) -> NDArray[np.float64]:
+    """List the pairs of blocks whose tests stand out.
+
+    Each has its evidence for a coefficient and in all, under the prior variance that
+    suits it best, and then its two variables and their kinds.
+    """
+    sizes = children.lengths[:, None] * parents.lengths
+    sums = block_sums(tests, children, parents)
+    at = np.nonzero(sums > sizes + 2 * _CLEAR)
+    means = sums[at] / sizes[at]
+    each = (means - 1 - np.log(means)) / 2
+    ends = children.blocks[at[0]], parents.blocks[at[1]]
+    variables, kinds = [e.variables for e in ends], [e.kinds for e in ends]
+    return np.transpose([each, each * sizes[at], *variables, *kinds])
 
 
 def candidates(
@@ -105,13 +124,16 @@ def candidates(
     own = {child: set(parents) for child, parents in offsets.parents.items()}
     for child, parent in found.clear.tolist():
         own[child].add(parent)
+    for child, rules in offsets.rules.items():
+        causes = np.array([rule.contrast for rule in rules if rule.contrast >= 0])
+        own[child].update(offsets.contrasts.variables(causes).tolist())
     order = np.array(list(own), np.intp)
     if found.is_dense:
         links = np.array([(c, p) for c in own for p in own[c]], int).reshape(-1, 2)
         graph = coo_array((np.ones(len(links)), links.T), (len(offsets.rank),) * 2)
         groups = connected_components(graph, directed=False)[1][order]
     # Terms also fill in what a table misses by seeing a scale in steps.
-    wanting = {*found.clear[:, 0].tolist()} | {
+    wanting = {*found.clear[:, 0].tolist(), *offsets.rules} | {
         child
         for child, parents in offsets.parents.items()
         if parents and not offsets.steps.keys().isdisjoint((child, *parents))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log2
 from typing import Any, NamedTuple
 
@@ -17,8 +17,6 @@ from .likelihood import Matrix
 _PRICES = 0.004 * 2.0 ** np.arange(28)
 # About what a coefficient takes beyond a zero, and what it takes to name an input.
 _COEFFICIENT_BITS, _NAME_BITS = 3, 4
-# A rule saves about a row from an empty cell, for a few dozen bits.
-_PRICE_OF_RULES = 0.05
 
 
 class Rule(NamedTuple):
@@ -76,12 +74,12 @@ class Solution:
 
     def rounded(self, base: int) -> Terms:
         """Return all the terms at a base."""
-        return self._stored(self.coefficients, base, self.rules)[0]
+        return self._stored(self.coefficients, base)[0]
 
     def options(
         self, full_base: int, may_lower: bool
     ) -> Iterator[tuple[Terms, float, float]]:
-        """Yield ever cheaper forms, the nats that they gain, and the price they suit."""
+        """Yield ever cheaper forms, with their gains and the prices they suit."""
         worth = np.square(self.coefficients) * self.curvature / 2
         # Where inputs move together, the terms gain more than the sum of their parts.
         together = max(1.0, self.gain / max(float(worth.sum()), 1e-9))
@@ -92,30 +90,26 @@ class Solution:
             surplus = (worth - price * _COEFFICIENT_BITS).clip(0)
             naming = price * (_NAME_BITS + len(self.outputs))
             kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > naming)
-            rules = [r for r in self.rules if price < _PRICE_OF_RULES or not r.value]
+            if not kept[1:].any() and price:
+                break
             base = full_base
-            if is_last := not kept[1:].any():
-                kept[0] = False
-            elif may_lower and price:
+            if may_lower and price:
                 # Rounding costs a coefficient curvature / (6 base) nats, and a bit
                 # more of precision takes that down by three quarters.
                 wanted = self.curvature[kept].mean() / (4 * price)
                 base = min(base, 2 ** round(log2(max(wanted, 1))))
-            if is_last and rules:
-                base = 1 if may_lower else base
-                empty = Solution.empty(self.child)
-                yield empty._stored(empty.coefficients, base, rules)[0], 0.0, price
-            if is_last:
-                return
-            if last != (last := (base, np.count_nonzero(kept), len(rules))):
-                terms, values = self._stored(self.coefficients * kept, base, rules)
+            if last != (last := (base, np.count_nonzero(kept))):
+                terms, values = self._stored(self.coefficients * kept, base)
                 errors = np.square(values - self.coefficients) * self.curvature / 2
-                gain = self.gain - together * float(errors.sum())
-                yield terms, gain + sum(rule.value > 0 for rule in rules), price
+                # Each rule saves about a row from an empty cell.
+                gain = self.gain + sum(rule.value > 0 for rule in self.rules)
+                if terms.has_inputs:
+                    yield terms, gain - together * float(errors.sum()), price
+        if self.is_required:
+            least = replace(Solution.empty(self.child), rules=self.rules)
+            yield least.rounded(1 if may_lower else full_base), 0.0, price
 
-    def _stored(
-        self, coefficients: Matrix, base: int, rules: Sequence[Rule]
-    ) -> tuple[Terms, Matrix]:
+    def _stored(self, coefficients: Matrix, base: int) -> tuple[Terms, Matrix]:
         """Round to a base, and also return the coefficients that this amounts to."""
         unit = coefficient_unit(base)
         numbers = np.rint(coefficients / unit).astype(np.float64)
@@ -125,7 +119,7 @@ class Solution:
         numbers[0] = np.rint(coefficients[0] / unit - shift)
         values[0] = numbers[0] + shift
         inputs, outputs, kept = self.inputs, self.outputs, []
-        for rule in rules:
+        for rule in self.rules:
             product = [rule.contrast] + [NO_CONTRAST] * (MAX_DEGREE - 1)
             if not (inputs == product).all(axis=1).any():
                 inputs, numbers = (
