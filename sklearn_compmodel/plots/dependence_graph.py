@@ -1,18 +1,27 @@
 """The cover as a graph of linked variables."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
+from sklearn.utils import check_scalar
 
 from .._optional import require
+from ..domain import Domain, Variable
 from ..estimator.state import fitted_state
 from .canvas import PLAIN_TEXT, Display, fit_labels, short_names, size_in_points
 from .links import link_strengths
 
 _LABEL_RADIUS = 1.04
+# With more lines than this, single ones can no longer be followed.
+_LINKS_A_VARIABLE, _LEAST_LINKS = 1.5, 30
+# Blanks get a third as many lines, or all that answers leave.
+_BLANKS_SHARE = 1 / 3
+
+Links = Mapping[tuple[str, str], float]
 
 
 class DependenceGraphDisplay(Display):
@@ -20,7 +29,8 @@ class DependenceGraphDisplay(Display):
 
     A table links each variable that it brings in to its other variables, by their
     mutual information given the rest of that table. A term links its last variable
-    to the others, by about the information that it adds.
+    to the others, by about the information that it adds. A link is measured among
+    those who answered both. What it owes to blanks is drawn apart, as a dashed line.
 
     Parameters
     ----------
@@ -28,11 +38,13 @@ class DependenceGraphDisplay(Display):
         The strength of each link, in bits.
     names : sequence of str
         All variables.
+    blank_links : mapping of (str, str) to float, default=None
+        The bits that each link owes to blanks.
 
     Attributes
     ----------
-    lines_ : matplotlib LineCollection
-        The links, weakest first.
+    lines_, blank_lines_ : matplotlib LineCollection
+        The links that are drawn, weakest first.
     labels_ : list of matplotlib Text
         The names around the circle.
     ax_, figure_
@@ -46,19 +58,35 @@ class DependenceGraphDisplay(Display):
     """
 
     def __init__(
-        self, links: Mapping[tuple[str, str], float], names: Sequence[str]
+        self, links: Links, names: Sequence[str], blank_links: Links | None = None
     ) -> None:
         self.links = links
         self.names = names
+        self.blank_links = blank_links or {}
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        threshold: float | None = None,
+        focus: str | int | None = None,
+        labels: Mapping[str, str] | None = None,
+        ax: Any = None,
+    ) -> Self:
         """Draw the links of a fitted estimator.
 
         Parameters
         ----------
         estimator : CompositionalModelEstimator
             A fitted estimator. Of a pipeline, pass the last step.
+        threshold : float, default=None
+            Draw the links of at least so many bits, and only their variables. By
+            default, the strongest ones: three for every two variables, or 30.
+        focus : str or int, default=None
+            Draw only this variable's links, and their variables.
+        labels : mapping of str to str, default=None
+            Short labels for some of the names.
         ax : matplotlib Axes, default=None
             Where to draw. By default, in a new figure.
 
@@ -67,21 +95,73 @@ class DependenceGraphDisplay(Display):
         DependenceGraphDisplay
         """
         model = fitted_state(estimator).model
-        return cls(link_strengths(model), model.domain.names).plot(ax)
+        links, blank_links = link_strengths(model)
+        display = cls(links, model.domain.names, blank_links)
+        return display.plot(ax, threshold=threshold, focus=focus, labels=labels)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw on `ax`, or in a new figure."""
-        n = len(self.names)
-        position = {name: j for j, name in enumerate(self.names)}
-        links = sorted(self.links, key=self.links.__getitem__)
-        ends = np.array([[position[a], position[b]] for a, b in links], dtype=np.intp)
-        ends = ends.reshape(-1, 2)
-        strengths = np.array([self.links[link] for link in links])
-        order = _circle_order(ends, n)
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        threshold: float | None = None,
+        focus: str | int | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Draw on `ax`, or in a new figure. The options are `from_estimator`'s."""
+        if threshold is not None:
+            check_scalar(threshold, "threshold", Real, min_val=0)
+        domain = Domain(tuple(Variable(name, ()) for name in self.names))
+        centre = None if focus is None else domain[focus].name
+        renamed = {domain[key].name: str(text) for key, text in (labels or {}).items()}
+        room = max(_LINKS_A_VARIABLE * len(domain) * (focus is None), _LEAST_LINKS)
+        links, n_links = _strongest(self.links, centre, threshold, room)
+        # Blanks weaker than every link that is drawn are no rivals for attention.
+        least = min(links.values(), default=0) if threshold is None else threshold
+        blanks, _ = _strongest(self.blank_links, centre, least, room)
+        if threshold is None:
+            room = max(_BLANKS_SHARE * room, room - len(links))
+            blanks, _ = _strongest(blanks, centre, None, room)
+        linked = {centre, *(name for link in (*links, *blanks) for name in link)}
+        shows_all = threshold is None and focus is None
+        shown = [j for j, name in enumerate(self.names) if shows_all or name in linked]
+        if not shown:
+            raise ValueError(
+                f"No link reaches threshold={threshold}. The strongest has "
+                f"{max(self.links.values(), default=0):.2g} bits."
+            )
+        texts = short_names([renamed.get(name, name) for name in self.names])
+        self._draw(ax, {self.names[j]: texts[j] for j in shown}, links, blanks, centre)
+        if len(links) < n_links:
+            note = f"The {len(links):,} strongest of {n_links:,} links"
+            self.ax_.set_title(note, loc="left", fontsize=9, color="0.4")
+        return self
+
+    def _draw(
+        self,
+        ax: Any,
+        texts: Mapping[str, str],
+        links: Links,
+        blanks: Links,
+        centre: str | None,
+    ) -> None:
+        n, labels = len(texts), list(texts.values())
+        position = {name: j for j, name in enumerate(texts)}
+        ends, blank_ends = (
+            np.array(
+                [position[name] for link in own for name in link], np.intp
+            ).reshape(-1, 2)
+            for own in (links, blanks)
+        )
+        strengths = np.array(list(links.values()))
+        only_blank = blank_ends[[link not in links for link in blanks]]
+        order = _circle_order(np.vstack([only_blank, ends]), n)
+        if centre is not None:
+            # The others go round by falling strength.
+            ranked = [position[centre], *ends[::-1].ravel(), *order]
+            order = np.array(list(dict.fromkeys(ranked)))
         angles = 2 * np.pi * np.argsort(order) / n
         points = np.column_stack([np.cos(angles), np.sin(angles)])
 
-        labels = short_names(self.names)
         n_letters = max(map(len, labels))
         side = min(4.5 + 0.035 * n + 0.11 * n_letters, 16)
         ax = self._open(ax, side + 1, side)
@@ -94,12 +174,27 @@ class DependenceGraphDisplay(Display):
         self.labels_ = [
             _write_outwards(ax, labels[j], angles[j], font) for j in order[::step]
         ]
+        if centre is not None:
+            self.labels_[0].set_fontweight("bold")
+        collections = require("matplotlib.collections", "plot")
+        self.blank_lines_ = collections.LineCollection(
+            _chords(points[blank_ends[:, 0]], points[blank_ends[:, 1]], bend=0.75),
+            colors="C1",
+            linestyles="dashed",
+            linewidths=0.8,
+            label="Strongest links of blanks",
+        )
+        ax.add_collection(self.blank_lines_)
+        if blanks:
+            ax.legend(
+                handles=[self.blank_lines_], loc="lower left", frameon=False, fontsize=9
+            )
         colors = require("matplotlib.colors", "plot")
         strongest = strengths.max(initial=1e-9)
-        self.lines_ = require("matplotlib.collections", "plot").LineCollection(
+        self.lines_ = collections.LineCollection(
             _chords(points[ends[:, 0]], points[ends[:, 1]]),
             array=strengths,
-            cmap=colors.LinearSegmentedColormap.from_list("", ["0.9", "C0", "navy"]),
+            cmap=colors.LinearSegmentedColormap.from_list("", ["0.8", "C0", "navy"]),
             clim=(0, strongest),
             linewidths=0.6 + 0.4 * font * strengths / strongest,
         )
@@ -108,11 +203,23 @@ class DependenceGraphDisplay(Display):
         limits = -half / radius, half / radius
         ax.set(xlim=limits, ylim=limits, aspect="equal")
         ax.set_axis_off()
-        label = "Information (bits)"
+        label = "Information (bits)" + " among those who answered" * bool(
+            self.blank_links
+        )
         self.figure_.colorbar(
             self.lines_, ax=ax, label=label, shrink=0.5, fraction=0.04
         )
-        return self
+
+
+def _strongest(
+    links: Links, centre: str | None, threshold: float | None, room: float
+) -> tuple[Links, int]:
+    """Return the links to draw, weakest first, and how many there are to pick from."""
+    own = [link for link in links if links[link] > 0 and centre in (None, *link)]
+    rising = sorted(own, key=links.__getitem__)
+    if threshold is None:
+        return {link: links[link] for link in rising[-int(room) :]}, len(own)
+    return {link: links[link] for link in rising if links[link] >= threshold}, len(own)
 
 
 def _circle_order(ends: NDArray[np.intp], n: int) -> NDArray[np.intp]:
@@ -129,11 +236,13 @@ def _circle_order(ends: NDArray[np.intp], n: int) -> NDArray[np.intp]:
     return csgraph.depth_first_order(tree, n, directed=False)[0][1:]
 
 
-def _chords(starts: NDArray[Any], stops: NDArray[Any]) -> NDArray[np.float64]:
+def _chords(
+    starts: NDArray[Any], stops: NDArray[Any], bend: float = 1.0
+) -> NDArray[np.float64]:
     """Return curves that bend towards the centre, long ones the most."""
     along = np.linspace(0, 1, 24)[:, None, None]
     length = np.linalg.norm(stops - starts, axis=1, keepdims=True)
-    pull = (starts + stops) / 2 * (0.85 - 0.4 * length)
+    pull = (starts + stops) / 2 * (0.85 - 0.4 * length) * bend
     curves = (1 - along) ** 2 * starts + 2 * along * (1 - along) * pull
     return (curves + along**2 * stops).swapaxes(0, 1)
 
