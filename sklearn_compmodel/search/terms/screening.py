@@ -65,8 +65,11 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     # With this mean of the expected and the seen variance, a test of rare states stays
     # near the likelihood ratio, whether they meet too often or too seldom.
     variances += np.square(surprises)
-    surprises *= (roots := np.sqrt(sample.weights))
-    variances *= roots / 2
+    weights = sample.weights
+    surprises *= np.sqrt(weights)
+    # A heavy record may be one respondent, whose noise grows with the weight squared.
+    heavy = np.square(weights) * (weights.sum() / (weights @ weights))
+    variances *= np.sqrt(np.maximum(weights, heavy)) / 2
     n_variables = len(offsets.rank)
     found, totals = [np.zeros((0, 6))], np.zeros((2, n_variables))
     for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
@@ -88,7 +91,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     ranked = np.vstack(found)
     ranked = ranked[np.argsort(-ranked[:, 0], kind="stable")]
     pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
-    is_clear = ranked[:, 1] > log(max(n_variables * (n_variables - 1) / 2, 1)) + _CLEAR
+    is_clear = ranked[:, 1] > log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
     coded = np.unique(pairs[is_clear[:, None] & (kinds == Kind.CODE)])
     # Many faint links together are clear too, and the best of them stands for all.
     variables, firsts = np.unique(pairs, return_index=True)
