@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +25,18 @@ from .state import FittedState, fitted_state
 
 _AUTO_SHARE = 0.05
 _HELD_OUT_SHARE = 0.25
+# A joint model learns a cluster of outliers among its training rows, which single
+# columns do far less. More weight would blunt it to odd combinations.
+_COLUMNS_WEIGHT = 0.5
 
 
 class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
     """Flag the rows that a joint model of the table finds least probable.
 
-    A row's gaps are drawn from the model before it is scored, seeded by the row. So a
-    row with gaps is flagged as often as a complete one, and always alike.
+    A row's score is its log-probability, plus half of that under independent columns,
+    which outliers among the training rows sway less. Its gaps are first drawn from the
+    model, seeded by the row. So a row with gaps is flagged about as often as a complete
+    one, and always alike.
 
     Parameters
     ----------
@@ -93,18 +98,19 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
             )
         table = columns.read_table(X)
         estimator = self._unfitted().fit(X, sample_weight=sample_weight)
-        scores = _scores(estimator, table)
         given = columns.read_weights(sample_weight, table.n_rows)
         weights = np.ones(len(scores)) if given.values is None else given.values
+        scorer = _Scorer.of(estimator, table, weights / given.unit)
+        scores = scorer.scores(table)
         offset = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)
         if is_auto:
             offset -= _optimism(estimator, table, weights, given.unit)
-        self.estimator_, self.offset_ = estimator, offset
+        self.estimator_, self._scorer, self.offset_ = estimator, scorer, offset
         validate_data(self, header_of(X), skip_check_array=True)
         return self
 
     def score_samples(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's log-probability, with its gaps drawn. Lower is odder.
+        """Return each row's score, in nats. The lower it is, the odder the row.
 
         Parameters
         ----------
@@ -115,8 +121,7 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         ndarray of shape (n_samples,)
         """
         check_is_fitted(self)
-        table = checked_table(self, X, fitted_state(self.estimator_))
-        return _scores(self.estimator_, table)
+        return self._scorer.scores(checked_table(self, X, self._scorer.state))
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return each row's score less the threshold, which is negative for outliers.
@@ -145,24 +150,49 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         return np.where(self.decision_function(X) < 0, -1, 1)
 
 
-def _scores(estimator: CompositionalModelEstimator, table: Any) -> NDArray[np.float64]:
-    state = fitted_state(estimator)
-    return map_table(state, table, OfValues(_log_completed), None, expects_gaps=True)
+class _Scorer(NamedTuple):
+    """A joint model, and the log-share of each state of each column."""
+
+    state: FittedState
+    log_shares: list[NDArray[np.float64]]
+
+    @classmethod
+    def of(
+        cls, fitted: CompositionalModelEstimator, table: columns.InputTable, rows: Any
+    ) -> _Scorer:
+        state, log_shares = fitted_state(fitted), []
+        codes = columns.encode(table, state.model.domain)
+        for own, size in zip(codes.T, state.model.domain.sizes, strict=True):
+            counts = np.bincount(own[own >= 0], rows[own >= 0], size) + 0.5
+            log_shares.append(np.log(counts / counts.sum()))
+        return cls(state, log_shares)
+
+    def scores(self, table: columns.InputTable) -> NDArray[np.float64]:
+        function = OfValues(self._of_block)
+        return map_table(self.state, table, function, None, expects_gaps=True)
+
+    def _of_block(self, state: FittedState, codes: NDArray[Any], within: Any) -> Any:
+        if (codes == GAP).any():
+            codes, drawn = _completed(state, codes)
+            within = within + drawn
+        alone = within + sum(
+            np.where(own >= 0, logs[own.clip(0)], -state.novelty_cost)
+            for own, logs in zip(codes.T, self.log_shares, strict=True)
+        )
+        return log_recorded(state, codes, within) + _COLUMNS_WEIGHT * alone
 
 
-def _log_completed(state: FittedState, codes: NDArray[Any], log_within: Any) -> Any:
-    is_gap = codes == GAP
-    if is_gap.any():
-        keys = content_keys(codes)
-        codes = np.where(is_gap, state.model.complete_codes(codes, 0), codes)
-        for j, column in enumerate(columns_of(state.model.domain)):
-            rows = np.flatnonzero(is_gap[:, j] & (codes[:, j] < column.n_bins))
-            if column.bins and len(rows):
-                # Another salt than the draw of the state had.
-                shares = uniforms(keys[rows], codes.shape[1] + j)
-                points = column.quantiles(codes[rows, j].astype(np.intp), shares)
-                log_within[rows] += column.bins.spread.log_probabilities(points)
-    return log_recorded(state, codes, log_within)
+def _completed(state: FittedState, codes: NDArray[Any]) -> tuple[Any, Any]:
+    """Draw the gaps' states, and values in them, whose log-probability comes second."""
+    is_gap, keys, within = codes == GAP, content_keys(codes), np.zeros(len(codes))
+    codes = np.where(is_gap, state.model.complete_codes(codes), codes)
+    for j, column in enumerate(columns_of(state.model.domain)):
+        rows = np.flatnonzero(is_gap[:, j] & (codes[:, j] < column.n_bins))
+        if column.bins and len(rows):
+            shares = uniforms(keys[rows], codes.shape[1] + j)
+            points = column.quantiles(codes[rows, j].astype(np.intp), shares)
+            within[rows] += column.bins.spread.log_probabilities(points)
+    return codes, within
 
 
 def _optimism(
@@ -177,7 +207,7 @@ def _optimism(
         return 0.0
     with warnings.catch_warnings(action="ignore"):  # The first fit has spoken.
         second = clone(estimator).fit(table.data, sample_weight=kept / unit)
-        scores = _scores(second, table)
+        scores = _Scorer.of(second, table, kept / unit).scores(table)
     known, new = (_threshold(scores, part, _AUTO_SHARE) for part in (kept, held))
     return max(known - new, 0.0)
 

@@ -37,7 +37,6 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.xfail(reason="Tables alone overfit fine bins.", strict=False)
 def test_about_one_new_row_in_twenty_is_flagged(detector):
     assert 0.03 < np.mean(detector.predict(people(4000, 1)) < 0) < 0.07
 
@@ -67,7 +66,6 @@ def test_absurd_numbers_and_odd_combinations_are_found(detector):
 
 
 @pytest.mark.parametrize("hidden", [["level"], ["height", "pay"], ["group"]])
-@pytest.mark.xfail(reason="Tables alone overfit fine bins.", strict=False)
 def test_gaps_make_a_row_neither_odd_nor_usual(detector, hidden):
     new = people(2000, 1)
     gapped = new.assign(**dict.fromkeys(hidden, np.nan))
@@ -76,6 +74,15 @@ def test_gaps_make_a_row_neither_odd_nor_usual(detector, hidden):
     assert roc_auc_score(np.arange(4000) < 2000, both) == pytest.approx(0.5, abs=0.04)
     assert 0.02 < np.mean(scores < detector.offset_) < 0.08
     assert_allclose(detector.score_samples(gapped[::-7]), scores[::-7])
+
+
+def test_a_cluster_of_outliers_among_the_training_rows_is_still_found():
+    X = np.random.default_rng(0).normal(size=(2000, 6))
+    X[::20] = 2.5 + 0.5 * X[::20]
+    detector = CompositionalOutlierDetector().fit(X[:1000])
+    is_usual = np.arange(1000) % 20 > 0
+    joint = roc_auc_score(is_usual, detector.estimator_.score_samples(X[1000:]))
+    assert roc_auc_score(is_usual, detector.score_samples(X[1000:])) > max(joint, 0.95)
 
 
 def test_the_order_of_the_rows_does_not_move_the_threshold(detector):
