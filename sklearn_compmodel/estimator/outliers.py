@@ -99,7 +99,7 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         table = columns.read_table(X)
         estimator = self._unfitted().fit(X, sample_weight=sample_weight)
         given = columns.read_weights(sample_weight, table.n_rows)
-        weights = np.ones(len(scores)) if given.values is None else given.values
+        weights = np.ones(table.n_rows) if given.values is None else given.values
         scorer = _Scorer.of(estimator, table, weights / given.unit)
         scores = scorer.scores(table)
         offset = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)

@@ -23,9 +23,15 @@ def test_bins_grow_with_the_rows_and_are_finest_at_the_ends(n_rows, n_bins):
     rows = np.bincount(
         fit(frame(np.random.default_rng(0).normal(size=n_rows))).codes[:, 0]
     )
-    assert len(rows) == n_bins
+    assert n_bins <= len(rows) <= 1.1 * n_bins
     assert 3 <= rows[0] <= 5 + n_rows / 500 >= rows[-1] >= 3
     assert rows.max() < 1.7 * n_rows / n_bins
+
+
+def test_a_flat_column_has_no_coarse_middle():
+    bins = column(np.random.default_rng(0).random(5000)).bins
+    assert len(bins) <= 64
+    assert np.subtract(bins.highs, bins.lows).max() < 1.2 / 40
 
 
 def test_bins_do_not_depend_on_the_class():
@@ -58,8 +64,8 @@ def test_well_filled_whole_numbers_keep_their_own_ordered_states():
     found = column(stores)
     assert found.states == found.points == tuple(range(0, 3500, 7))
     assert found.n_ordered == 500
-    assert column(stores[:2000]).n_bins < 40
-    assert column(stores + 0.5).n_bins < 64
+    assert column(stores[:2000]).n_bins <= 64
+    assert column(stores + 0.5).n_bins <= 64
 
 
 def test_an_unseen_number_on_a_scale_goes_to_its_nearest_state():

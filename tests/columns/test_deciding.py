@@ -227,7 +227,8 @@ def test_far_off_codes_get_bins_of_their_own(codes, supervised, n_bins):
 @pytest.mark.parametrize("dtype", [int, float, "M8[D]", "m8[s]"])
 def test_a_bins_label_is_read_as_that_bin(dtype):
     values = np.arange(300).astype(dtype)
-    assert recode(values, list(column(values).states)) == list(range(20))
+    states = list(column(values).states)
+    assert recode(values, states) == list(range(len(states)))
 
 
 def test_stray_spaces_are_forgiven():

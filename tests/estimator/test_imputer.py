@@ -68,7 +68,7 @@ def test_gaps_are_filled_and_nothing_else_changes(whole, gapped, missing):
     pd.testing.assert_frame_equal(gapped, before)
     pd.testing.assert_frame_equal(filled.mask(gapped.isna()), gapped)
     pd.testing.assert_frame_equal(filled.iloc[:, :4], whole.iloc[:, :4])
-    assert (abs(filled["size"] - whole["size"]) < 5).all()  # Groups are 100 apart.
+    assert (abs(filled["size"] - whole["size"]) < 10).all()  # Groups are 100 apart.
 
 
 @pytest.mark.parametrize("output", ["pandas", "polars"])

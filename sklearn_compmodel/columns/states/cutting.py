@@ -56,9 +56,30 @@ def bin_starts(
     while True:
         starts = np.union1d(share_out(weights[present], n_shares, not n_bins), far)
         if len(starts) <= most:
-            return present[starts]
+            break
         # A heavy value parted the bin that it lay in.
         n_shares -= (len(starts) - most + 1) // 2
+    return present[
+        starts if n_bins else _halved(starts, points[present], weights[present])
+    ]
+
+
+def _halved(starts: np.ndarray, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Halve the bins that are both fuller and wider than the average, widest first.
+
+    Where values crowd in the middle there are none. In a flat column, such as dates,
+    they are the price of the fine ends, and would blur which of two times is later.
+    """
+    stops, before = np.append(starts[1:], len(points)), np.append(0, weights.cumsum())
+    widths = points[stops - 1] / 2 - points[starts] / 2
+    enough = max(before[-1] / len(starts), 2 * WELL_FILLED)
+    is_wide = widths > (points[-1] / 2 - points[0] / 2) / len(starts)
+    found = np.flatnonzero(is_wide & (before[stops] - before[starts] > enough))
+    found = found[np.argsort(-widths[found], kind="stable")][
+        : MAX_AUTO_BINS - len(starts)
+    ]
+    middles = before.searchsorted((before[starts] + before[stops]) / 2)
+    return np.union1d(starts, np.minimum(middles, stops - 1)[found])
 
 
 def share_out(weights: np.ndarray, n_bins: int, tapers: bool) -> np.ndarray:
