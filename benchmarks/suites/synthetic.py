@@ -40,7 +40,8 @@ def copied_share(rows: pd.DataFrame, train: pd.DataFrame) -> float:
 
 
 def halves(data: Path, name: str) -> list[pd.DataFrame]:
-    frame = sets.mixed(data, name)
+    # A fresh identifier is meant to differ from the real ones.
+    frame = sets.mixed(data, name).drop(columns="id", errors="ignore")
     numeric = frame.select_dtypes("number").columns
     frame = frame.astype({c: float if c in numeric else "category" for c in frame})
     frame = frame.sample(min(len(frame), MAX_ROWS), random_state=0)
@@ -55,7 +56,7 @@ def run(data: Path, quick: bool) -> list[Table]:
         "many. Histogram boosting learns to tell them from the other half; the figure "
         "is its held-out AUC, and 0.5 is best. *Copula* is a Gaussian copula, and "
         "*trees* draws column by column from the leaves of trees, as synthpop does. "
-        "Both repeat the training rows' own values.",
+        "Both repeat the training rows' own values. Identifiers are left out.",
         ["set", "rows", *makers],
     )
     copied = Table(

@@ -15,11 +15,11 @@ from .. import columns
 from ..columns.encoding import columns_of
 from ..columns.settings import is_word
 from ..domain import GAP
-from ..hashing import content_keys, scramble, uniforms
+from ..hashing import Keys, scramble, uniforms
 from .estimator import CompositionalModelEstimator
 from .inputs import checked_table, header_of
 from .joint import OnJointModel
-from .prediction import OfValues, log_recorded, map_table
+from .prediction import coded_blocks, log_recorded
 from .scoring.events import cell_keys
 from .state import FittedState, fitted_state
 
@@ -168,13 +168,20 @@ class _Scorer(NamedTuple):
         return cls(state, log_shares)
 
     def scores(self, table: columns.InputTable) -> NDArray[np.float64]:
-        function = OfValues(self._of_block)
-        return map_table(self.state, table, function, None, expects_gaps=True)
+        blocks = coded_blocks(self.state, table, expects_gaps=True)
+        return np.concatenate(
+            [
+                self._of_block(table.rows(at.start, at.stop), codes)
+                for at, codes in blocks
+            ]
+        )
 
-    def _of_block(self, state: FittedState, codes: NDArray[Any], within: Any) -> Any:
+    def _of_block(self, table: columns.InputTable, codes: NDArray[Any]) -> Any:
+        state = self.state
+        within = columns.log_within(table, state.model.domain, state.novelty_cost)
         if (codes == GAP).any():
-            codes, drawn = _completed(state, codes)
-            within = within + drawn
+            codes, drawn = _completed(state, codes, _row_keys(table))
+            within += drawn
         alone = within + sum(
             np.where(own >= 0, logs[own.clip(0)], -state.novelty_cost)
             for own, logs in zip(codes.T, self.log_shares, strict=True)
@@ -182,14 +189,23 @@ class _Scorer(NamedTuple):
         return log_recorded(state, codes, within) + _COLUMNS_WEIGHT * alone
 
 
-def _completed(state: FittedState, codes: NDArray[Any]) -> tuple[Any, Any]:
+def _row_keys(table: columns.InputTable) -> Keys:
+    keys = np.zeros(table.n_rows, np.uint64)
+    for j in range(table.n_columns):
+        keys = scramble(keys, cell_keys(table.cells(j)))
+    return keys
+
+
+def _completed(state: FittedState, codes: NDArray[Any], keys: Keys) -> tuple[Any, Any]:
     """Draw the gaps' states, and values in them, whose log-probability comes second."""
-    is_gap, keys, within = codes == GAP, content_keys(codes), np.zeros(len(codes))
-    codes = np.where(is_gap, state.model.complete_codes(codes), codes)
+    is_gap, within = codes == GAP, np.zeros(len(codes))
+    codes = np.where(
+        is_gap, state.model.complete_codes(codes, keys.view(np.int64)), codes
+    )
     for j, column in enumerate(columns_of(state.model.domain)):
         rows = np.flatnonzero(is_gap[:, j] & (codes[:, j] < column.n_bins))
         if column.bins and len(rows):
-            shares = uniforms(keys[rows], codes.shape[1] + j)
+            shares = uniforms(keys[rows], j)
             points = column.quantiles(codes[rows, j].astype(np.intp), shares)
             within[rows] += column.bins.spread.log_probabilities(points)
     return codes, within
@@ -220,10 +236,9 @@ def _hold_out(
     The copies of a record are dealt to both sides, and its first row carries them. So
     neither the order of the rows matters, nor whether they are repeated or weighted.
     """
-    keys = np.zeros(table.n_rows, np.uint64)
-    for j in range(table.n_columns):
-        keys = scramble(keys, cell_keys(table.cells(j)))
-    keys, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
+    keys, firsts, ids = np.unique(
+        _row_keys(table), return_index=True, return_inverse=True
+    )
     totals = np.bincount(ids, weights)
     n_copies = (totals if unit == 1 else np.bincount(ids, weights > 0)).clip(1)
     held = totals / n_copies * np.floor(n_copies * _HELD_OUT_SHARE + uniforms(keys, 0))
