@@ -4,6 +4,7 @@ from . import coding, datasets, plots, underfit
 from .columns import MISSING, OTHER
 from .domain import Domain, Variable
 from .estimator import (
+    Bootstrap,
     BudgetPath,
     CompositionalImputer,
     CompositionalModelEstimator,
@@ -12,6 +13,7 @@ from .estimator import (
     CrossTab,
     Explanation,
     FitCheck,
+    bootstrap,
     budget_path,
     log_likelihood_scorer,
     make_underfit_scorer,
@@ -32,6 +34,7 @@ __version__ = "0.2.0"
 __all__ = [
     "MISSING",
     "OTHER",
+    "Bootstrap",
     "BudgetPath",
     "BudgetWarning",
     "ComposedModel",
@@ -49,6 +52,7 @@ __all__ = [
     "UnacceptableModelError",
     "Variable",
     "anticipate",
+    "bootstrap",
     "budget_path",
     "coding",
     "compose",

@@ -7,9 +7,11 @@ from .imputer import CompositionalImputer
 from .outliers import CompositionalOutlierDetector
 from .path import BudgetPath, budget_path
 from .regressor import CompositionalRegressor
+from .resampling import Bootstrap, bootstrap
 from .scoring import log_likelihood_scorer, make_underfit_scorer
 
 __all__ = [
+    "Bootstrap",
     "BudgetPath",
     "CompositionalImputer",
     "CompositionalModelEstimator",
@@ -18,6 +20,7 @@ __all__ = [
     "CrossTab",
     "Explanation",
     "FitCheck",
+    "bootstrap",
     "budget_path",
     "log_likelihood_scorer",
     "make_underfit_scorer",

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import Any, Self
 
 import narwhals
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
@@ -12,13 +15,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
 from ..columns.frames.building import in_library
-from .blanks import warn_of_blanks
+from .blanks import gaps_of, warn_of_blanks
+from .drawing import drawn_guesses
 from .estimator import CompositionalModelEstimator
 from .guessing import best_guesses
+from .halves import Halves
 from .inputs import checked_table, header_of
 from .joint import OnJointModel
-from .prediction import map_table
-from .state import fitted_state
+from .prediction import coded_blocks
+from .sampling import as_generator
+from .state import fitted_state, install
 
 
 class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel):
@@ -35,6 +41,15 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
     estimator : CompositionalModelEstimator, default=None
         The settings of the joint model. It is cloned, and fitted without y. The
         default is ``CompositionalModelEstimator(missing="marginalize")``.
+    sample_posterior : bool, default=False
+        Whether to draw the fills, for multiple imputation: one seed, one imputation.
+        A row's gaps are drawn together, from a model of a random half of the rows, so
+        imputations differ by the doubt about the model as well as about each cell.
+    add_indicator : bool, default=False
+        Whether to append a column ``missingindicator_<name>``, which marks the gaps,
+        for each column that had any at fit.
+    random_state : int, RandomState or Generator, default=None
+        Decides the half and the draws at `fit`, so `transform` repeats its result.
 
     Attributes
     ----------
@@ -51,10 +66,25 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
     >>> CompositionalImputer().fit(X).transform([["cloudy", None], [None, "dry"]])
     array([['cloudy', 'wet'],
            ['clear', 'dry']], dtype=object)
+    >>> imputer = CompositionalImputer(
+    ...     sample_posterior=True, add_indicator=True, random_state=0
+    ... )
+    >>> imputer.fit_transform([*X, ["clear", None]])[-1]
+    array(['clear', 'dry', True], dtype=object)
     """
 
-    def __init__(self, estimator: CompositionalModelEstimator | None = None) -> None:
+    def __init__(
+        self,
+        estimator: CompositionalModelEstimator | None = None,
+        *,
+        sample_posterior: bool = False,
+        add_indicator: bool = False,
+        random_state: Any = None,
+    ) -> None:
         self.estimator = estimator
+        self.sample_posterior = sample_posterior
+        self.add_indicator = add_indicator
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the joint model. If that fails, the earlier fit stays.
@@ -71,12 +101,22 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
         -------
         self
         """
-        estimator = self._unfitted().fit(X, sample_weight=sample_weight)
+        for name in ("sample_posterior", "add_indicator"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, got {value!r}.")
+        estimator, seed = self._unfitted(), None
+        if self.sample_posterior:
+            seed = int(as_generator(self.random_state).integers(2**62))
+            halves = Halves.of(estimator, X, None, sample_weight)
+            install(estimator, halves.learn_half(estimator, seed))
+        else:
+            estimator.fit(X, sample_weight=sample_weight)
         if not columns.is_dask(X):
             codes = columns.encode(columns.read_table(X), estimator.domain_)
             weights = columns.read_weights(sample_weight, len(codes))
             warn_of_blanks(estimator.domain_, codes, weights)
-        self.estimator_ = estimator
+        self.estimator_, self._seed = estimator, seed
+        self._marked = _with_gaps(estimator) if self.add_indicator else []
         validate_data(self, header_of(X), skip_check_array=True)
         return self
 
@@ -89,26 +129,77 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
 
         Returns
         -------
-        array or data frame of shape (n_samples, n_features)
+        array or data frame of shape (n_samples, n_features_out)
         """
         check_is_fitted(self)
         state = fitted_state(self.estimator_)
         table, model = checked_table(self, X, state), state.model
-        guesses = map_table(state, table, best_guesses, None, expects_gaps=True)
+        guesses = np.empty((table.n_rows, table.n_columns))
+        marks = np.empty((table.n_rows, len(self._marked)), bool)
+        for rows, codes in coded_blocks(state, table, expects_gaps=True):
+            marks[rows] = gaps_of(model.domain, codes)[:, self._marked]
+            if self._seed is None:
+                guesses[rows] = best_guesses(state, codes)
+            else:
+                guesses[rows] = drawn_guesses(state, codes, self._seed + rows.start)
         filled = columns.fill_gaps(table.data, guesses, model.domain, state.layout)
         config = getattr(self, "_sklearn_output_config", {})
         output = config.get("transform", get_config()["transform_output"])
         filled = in_library(filled, output)
-        if table.names == model.domain.names:
+        if table.names == model.domain.names and not self._marked:
             return filled
-        # Names on one side only: a frame takes those of `get_feature_names_out`.
-        frame = narwhals.from_native(filled, pass_through=True)
-        if not isinstance(frame, narwhals.DataFrame):
-            return filled
-        names = dict(zip(frame.columns, model.domain.names, strict=True))
-        return frame.rename(names).to_native()
+        return _completed(filled, marks, self.get_feature_names_out().tolist())
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return the names of the columns, and then those of any indicators.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the columns, if X had none.
+
+        Returns
+        -------
+        ndarray of str objects
+        """
+        names = super().get_feature_names_out(input_features)
+        marks = [f"missingindicator_{names[j]}" for j in self._marked]
+        return np.array([*names, *marks], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _with_gaps(estimator: CompositionalModelEstimator) -> list[int]:
+    summed_out = fitted_state(estimator).summed_out
+    return [
+        j
+        for j, variable in enumerate(estimator.domain_)
+        if j in summed_out or variable.missing_state is not None
+    ]
+
+
+def _completed(filled: Any, marks: NDArray[np.bool_], names: list[str]) -> Any:
+    """Append the indicators, and give a frame the names of `get_feature_names_out`."""
+    frame = narwhals.from_native(filled, pass_through=True)
+    if isinstance(frame, narwhals.DataFrame):
+        if len(set(names)) < len(names):
+            raise ValueError(
+                "X already has a column with an indicator's name, missingindicator_..."
+                " Rename it, or set add_indicator=False."
+            )
+        frame = frame.rename(dict(zip(frame.columns, names, strict=False)))
+        return frame.with_columns(
+            narwhals.new_series(name, mark, backend=frame.implementation)
+            for name, mark in zip(names[len(frame.columns) :], marks.T, strict=True)
+        ).to_native()
+    if not marks.shape[1]:
+        return filled
+    if sparse.issparse(filled):
+        return sparse.hstack([filled, marks], filled.format)
+    # Text and times share no dtype with flags.
+    return np.hstack(
+        [filled if filled.dtype.kind in "biuf" else filled.astype(object), marks]
+    )

@@ -1,0 +1,205 @@
+"""`bootstrap`: how far a model's answers and links can be trusted."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_scalar
+from sklearn.utils.parallel import Parallel, delayed
+
+from ..domain import Names
+from ..inference.arrays import Floats
+from ..model import CompositionalModel
+from ..model.composition import Given
+from ..rows import count_tables
+from .class_weights import weigh_classes
+from .estimator import CompositionalModelEstimator
+from .halves import Halves
+from .intervals import Respondents, interval_of
+from .regressor import CompositionalRegressor
+from .sampling import as_generator
+from .state import install
+
+
+class Bootstrap:
+    """What `bootstrap` returns: a fit to all rows, and refits to halves of them.
+
+    It holds the coded rows too, so share it only as you would share the data.
+
+    Attributes
+    ----------
+    estimator : CompositionalModelEstimator or CompositionalRegressor
+        Fitted to all rows. The intervals are for its answers.
+    models : tuple of CompositionalModel
+        The refits, on the same states. Their spread shows the part that chance has in
+        any figure, but not the model's bias.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        models: Sequence[CompositionalModel],
+        respondents: Respondents,
+    ) -> None:
+        self.estimator, self.models = estimator, tuple(models)
+        self._respondents = respondents
+
+    def interval(
+        self, variables: Names, given: Given = None, confidence: float = 0.95
+    ) -> tuple[Floats, Floats]:
+        """Return bounds for the population's shares that a query estimates.
+
+        They allow for chance, which the refits show, and for the model's bias, which
+        the subgroup's own rows show. They always hold the model's answer.
+
+        Parameters
+        ----------
+        variables, given
+            As for `CompositionalModel.query`.
+        confidence : float, default=0.95
+            The share of such intervals that should hold the population's value.
+
+        Returns
+        -------
+        low, high : ndarray
+            Shaped like ``estimator.model_.query(variables, given).probabilities``.
+        """
+        if not (isinstance(confidence, Real) and 0 < confidence < 1):
+            raise ValueError(
+                f"confidence must lie between 0 and 1, like 0.95; got {confidence!r}."
+            )
+        model = self.estimator.model_
+        kept = model.domain.positions(variables)
+        answer, *refits = (
+            each.query(kept, given).probabilities for each in (model, *self.models)
+        )
+        direct = self._respondents.count(kept, model.domain.condition(given))
+        return interval_of(answer, refits, direct, confidence)
+
+    def link_stability(self) -> dict[tuple[str, str], float]:
+        """Return the share of refits that link each pair, the most stable first.
+
+        Two variables are linked if one is conditioned on the other, by a table or a
+        term. Half the rows show fewer links than all, so a weak but real link may
+        have a low share.
+
+        Returns
+        -------
+        dict of (str, str) to float
+            The pairs that any refit or the fit to all rows links. Each has its names
+            in the order of the columns.
+        """
+        model = self.estimator.model_
+        counts = Counter(dict.fromkeys(_links(model), 0))
+        counts.update(link for refit in self.models for link in _links(refit))
+        names = model.domain.names
+        return {
+            (names[a], names[b]): counts[a, b] / len(self.models)
+            for a, b in sorted(counts, key=lambda link: (-counts[link], link))
+        }
+
+    def __repr__(self) -> str:
+        n_variables = len(self.estimator.domain_)
+        return f"<Bootstrap: {len(self.models)} refits of {n_variables} variables>"
+
+
+def _links(model: CompositionalModel) -> set[tuple[int, int]]:
+    return {
+        (min(parent, child), max(parent, child))
+        for child, parents in enumerate(model.network.parents)
+        for parent in parents
+    }
+
+
+def bootstrap(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    n_resamples: int = 30,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> Bootstrap:
+    """Refit an estimator on resamples, for intervals and for the stability of links.
+
+    A resample is a random half of the rows. It varies as much as one drawn with
+    replacement, but holds no copies, which a search would take for evidence. Rows are
+    taken to be independent: clusters and strata are not allowed for.
+
+    Parameters
+    ----------
+    estimator : CompositionalModelEstimator or CompositionalRegressor
+        Supplies the parameters. It need not be fitted, and is not changed.
+    X, y
+        As in `fit`, but in memory.
+    n_resamples : int, default=30
+        The number of refits. Fewer make the intervals a little wider.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Whole numbers are counts of rows. Any other weights are relative.
+    n_jobs : int, default=None
+        The number of refits to run at once. It never changes the result.
+    random_state : int, RandomState or Generator, default=None
+        Picks the halves.
+
+    Returns
+    -------
+    Bootstrap
+
+    Examples
+    --------
+    >>> X = [["cloudy", "wet"], ["cloudy", "dry"], ["clear", "dry"]] * 100
+    >>> result = bootstrap(CompositionalModelEstimator(), X, random_state=0)
+    >>> low, high = result.interval("x1", given={"x0": "cloudy"})
+    >>> low.round(1), high.round(1)
+    (array([0.4, 0.4]), array([0.6, 0.6]))
+    >>> result.link_stability()
+    {('x0', 'x1'): 1.0}
+    """
+    if not isinstance(estimator, CompositionalModelEstimator | CompositionalRegressor):
+        raise TypeError(
+            "bootstrap takes a CompositionalModelEstimator or CompositionalRegressor; "
+            f"got {type(estimator).__name__}. For a pipeline, pass its last step and "
+            "the transformed X."
+        )
+    if y is None and isinstance(estimator, CompositionalRegressor):
+        raise ValueError("A CompositionalRegressor requires y, but y is None.")
+    check_scalar(n_resamples, "n_resamples", Integral, min_val=2)
+    seeds = as_generator(random_state).integers(2**63, size=n_resamples).tolist()
+    whole = clone(estimator)
+    halves = Halves.of(whole, X, y, sample_weight)
+    settings = clone(whole)
+    install(whole, halves.learn_whole(settings))
+    models = Parallel(n_jobs)(delayed(_refit)(settings, halves, s) for s in seeds)
+    return Bootstrap(whole, models, _respondents(whole, halves))
+
+
+def _refit(estimator: Any, halves: Halves, seed: int) -> CompositionalModel:
+    # The fit to all rows has given any warning that concerns the user.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return halves.learn_half(estimator, seed).model
+
+
+def _respondents(estimator: Any, halves: Halves) -> Respondents:
+    codes, (weights, unit) = halves.records.codes, halves.records.weights
+    assert weights is not None
+    domain, rows = halves.training.domain, halves.training.rows
+    factors = np.ones(len(codes))
+    class_weight = getattr(estimator, "class_weight", None)
+    if halves.training.supervised and class_weight is not None:
+        weighed = weigh_classes(rows, domain.variables[-1], class_weight)
+        (before,), (after,) = (
+            count_tables(each, [(len(domain) - 1,)]) for each in (rows, weighed)
+        )
+        factors = (after / before.clip(1))[codes[:, -1]]
+    return Respondents(
+        estimator.model_.complete_codes(codes, np.arange(len(codes))),
+        codes >= 0,
+        weights * factors,
+        weights * factors**2 * (1 if unit == 1 else weights),
+        domain.sizes,
+    )
