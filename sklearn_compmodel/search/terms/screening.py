@@ -65,11 +65,8 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     # With this mean of the expected and the seen variance, a test of rare states stays
     # near the likelihood ratio, whether they meet too often or too seldom.
     variances += np.square(surprises)
-    weights = sample.weights
-    surprises *= np.sqrt(weights)
-    # A heavy record may be one respondent, whose noise grows with the weight squared.
-    heavy = np.square(weights) * (weights.sum() / (weights @ weights))
-    variances *= np.sqrt(np.maximum(weights, heavy)) / 2
+    surprises *= (roots := np.sqrt(sample.weights))
+    variances *= roots / 2
     n_variables = len(offsets.rank)
     found, totals = [np.zeros((0, 6))], np.zeros((2, n_variables))
     for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
@@ -91,12 +88,15 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     ranked = np.vstack(found)
     ranked = ranked[np.argsort(-ranked[:, 0], kind="stable")]
     pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
-    is_clear = ranked[:, 1] > log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
+    cost = log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
+    is_clear = ranked[:, 1] > cost
     coded = np.unique(pairs[is_clear[:, None] & (kinds == Kind.CODE)])
-    # Many faint links together are clear too, and the best of them stands for all.
+    # With many faint links, half that will do for the best. They alone will not, since
+    # one heavy row swells all tests of a variable.
     variables, firsts = np.unique(pairs, return_index=True)
     is_diffuse = totals[0] > _CLEAR_TOGETHER * np.sqrt(totals[1])
-    is_clear[firsts[is_diffuse[variables]] // 2] = True
+    best = firsts[is_diffuse[variables]] // 2
+    is_clear[best] = ranked[best, 1] > cost / 2
     excess, chance = totals.sum(axis=1) / 2
     return Screening(pairs[is_clear], bool(excess > _CLEAR * sqrt(chance)), coded)
 
