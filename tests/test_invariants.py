@@ -20,7 +20,9 @@ from sklearn_compmodel import (
     UnacceptableModelError,
 )
 from sklearn_compmodel.factors import Steps, Terms
+from sklearn_compmodel.inference.rows import RowInference
 from tests.factors.examples import listed_joint
+from tests.model.oracle import given_row, random_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
 
@@ -105,6 +107,18 @@ def test_models_with_terms_are_the_listed_joint(problem):
     model = problem.fit().model_
     logs = model.log_probability(all_codes(model.domain))
     assert_allclose(np.exp(logs), listed_joint(model).ravel())
+
+
+@examples
+@given(problems(), st.sampled_from([0, 2**20]))
+def test_a_row_with_gaps_is_the_sum_of_its_completions(problem, limit):
+    model = problem.fit().model_
+    joint, codes = listed_joint(model), random_rows(model.domain.sizes, 8)
+    expected = np.log([given_row(joint, row).sum() for row in codes])
+    inference = RowInference(model.network, limit)
+    inference.completions.most_listed = 1  # so that a limit of 0 forces estimates
+    errors = np.abs(inference.log_probability(codes) - expected)
+    assert errors.mean() < (1e-9 if limit else 0.1)
 
 
 def test_some_problems_have_steps_and_terms():

@@ -1,6 +1,7 @@
 """Rows with gaps, single queries and sampling, beside pyAgrum and pgmpy.
 
 The peers work on our own learned models, exported, so all answer the same questions.
+Those are fitted with structure="tables", since only listed tables can be exported.
 """
 
 from functools import partial
@@ -21,10 +22,6 @@ N_TRAINING_ROWS = 10_000
 N_EVIDENCE = 5
 
 Query = tuple[str, dict[str, str]]
-
-
-def hide(frame: pd.DataFrame, share: float) -> pd.DataFrame:
-    return frame.mask(np.random.default_rng(0).random(frame.shape) < share)
 
 
 def pyagrum_rows(network: Any, target: str, rows: pd.DataFrame) -> NDArray[np.float64]:
@@ -49,12 +46,15 @@ def gaps_table(data: Path, quick: bool) -> Table:
         ["class", "ours (s)", "pyAgrum (s)", "speed-up", "largest difference"],
     )
     source = sets.network(data, "alarm")
-    train, test = source.sample(N_TRAINING_ROWS), hide(source.sample(n_rows, 1), 0.2)
+    train, test = (
+        source.sample(N_TRAINING_ROWS),
+        sets.blanked(source.sample(n_rows, 1), 0.2),
+    )
     for target in ("INTUBATION", "HYPOVOLEMIA", "BP")[: 1 if quick else None]:
-        ours = CompositionalModelEstimator().fit(
+        ours = CompositionalModelEstimator(structure="tables").fit(
             train.drop(columns=target), train[target]
         )
-        X, network = test.drop(columns=target), ours.model_.to_pyagrum()
+        X, network = test.drop(columns=target), ours.model_.to_pyagrum(verbatim=True)
         mine, theirs = side_by_side(
             {
                 "ours": partial(ours.predict_proba, X),
@@ -82,9 +82,9 @@ def time_queries(model: CompositionalModel, queries: list[Query]) -> list[float]
     """Return each library's milliseconds a query, and how far their answers differ."""
     from pgmpy.inference import VariableElimination
 
-    propagation = pyagrum.LazyPropagation(model.to_pyagrum())
+    propagation = pyagrum.LazyPropagation(model.to_pyagrum(verbatim=True))
     propagation.setNumberOfThreads(1)
-    elimination = VariableElimination(model.to_pgmpy())
+    elimination = VariableElimination(model.to_pgmpy(verbatim=True))
 
     def ask_pyagrum(asked: str, given: dict[str, str]) -> Any:
         propagation.setEvidence(given)
@@ -109,9 +109,11 @@ def time_sampling(estimator: CompositionalModelEstimator, n_rows: int) -> list[f
     """Return each library's seconds for a frame of labels."""
     from pgmpy.sampling import BayesianModelSampling
 
-    network = estimator.model_.to_pyagrum()  # the generator does not keep it alive
+    network = estimator.model_.to_pyagrum(
+        verbatim=True
+    )  # the generator does not keep it alive
     generator = pyagrum.BNDatabaseGenerator(network)
-    sampler = BayesianModelSampling(estimator.model_.to_pgmpy())
+    sampler = BayesianModelSampling(estimator.model_.to_pgmpy(verbatim=True))
     runs = side_by_side(
         {
             "ours": partial(estimator.sample, n_rows, random_state=0),
@@ -122,22 +124,8 @@ def time_sampling(estimator: CompositionalModelEstimator, n_rows: int) -> list[f
     return [run.seconds for run in runs.values()]
 
 
-def fallback_errors(model: CompositionalModel, rows: pd.DataFrame) -> list[float]:
-    """Compare the exact sums with those under a cost limit of 0."""
-    codes = sets.codes(rows)
-    exact, rough = model.row_inference(2**26), model.row_inference(0)
-    nats = np.abs(exact.log_probability(codes) - rough.log_probability(codes))
-    distances, agreements = [], []
-    for variable in range(codes.shape[1]):
-        asked = codes[codes[:, variable] < 0]
-        p, q = (np.exp(way.log_posterior(asked, variable)) for way in (exact, rough))
-        distances.extend(np.abs(p - q).sum(axis=1) / 2)
-        agreements.extend(p.argmax(axis=1) == q.argmax(axis=1))
-    return [nats.mean(), np.mean(distances), np.max(distances), np.mean(agreements)]
-
-
 def run(data: Path, quick: bool) -> list[Table]:
-    n_queries, n_samples, n_rows = (50, 10_000, 200) if quick else (100, 50_000, 1000)
+    n_queries, n_samples = (50, 10_000) if quick else (100, 50_000)
     queries = Table(
         "One query",
         f"The mean of {n_queries} queries for a random variable given {N_EVIDENCE} "
@@ -151,19 +139,12 @@ def run(data: Path, quick: bool) -> list[Table]:
         "frame of labels; pyAgrum is not charged for making one.",
         ["model", "ours (s)", "pyAgrum (s)", "pgmpy (s)", "speed-up"],
     )
-    fallback = Table(
-        "The fallback against the exact sum",
-        f"{n_rows:,} held-out rows with hidden cells are summed exactly, and again "
-        "with a cost limit of 0, which sends every row with anything to sum to the "
-        "fallback. *Nats* is the mean absolute difference in a row's log-probability. "
-        "*Distance* is the total variation between the two distributions of a hidden "
-        "cell, and *same state* is how often their most probable states agree.",
-        ["model", "hidden", "nats", "mean distance", "largest distance", "same state"],
-    )
     fits = []
     for name in ("alarm", "hepar2")[: 1 if quick else None]:
         train, test = sets.split(data, name, N_TRAINING_ROWS)
-        fits.append((name, CompositionalModelEstimator().fit(train), test))
+        fits.append(
+            (name, CompositionalModelEstimator(structure="tables").fit(train), test)
+        )
 
     for name, ours, test in fits:
         queries.add(name, *time_queries(ours.model_, random_queries(test[:n_queries])))
@@ -177,11 +158,4 @@ def run(data: Path, quick: bool) -> list[Table]:
         sampling.add(name, *seconds, min(seconds[1:]) / seconds[0])
     sampling.at_least("Smallest speed-up", min(sampling.column("speed-up")), 5)
 
-    if not quick:
-        train, test = sets.split(data, "nltcs")
-        fits.append(("nltcs", CompositionalModelEstimator().fit(train), test))
-    for name, ours, test in fits:
-        for share in (0.2, 0.5):
-            errors = fallback_errors(ours.model_, hide(test[:n_rows], share))
-            fallback.add(name, f"{share:.0%}", *errors)
-    return [gaps_table(data, quick), queries, sampling, fallback]
+    return [gaps_table(data, quick), queries, sampling]

@@ -79,6 +79,19 @@ class Contrasts:
         """Return the variable of each contrast, and -1 for `NO_CONTRAST`."""
         return self.starts.searchsorted(numbers, side="right") - 1
 
+    def scopes(self, inputs: NDArray[Any]) -> tuple[list[tuple[int, ...]], Numbers]:
+        """Return the sets of variables that inputs have, and each input's place."""
+        variables = self.variables(inputs)
+        # Neighbours mostly have the same, so only the changes are looked at.
+        is_new = np.diff(variables, axis=0, prepend=-2).any(axis=1)
+        places: dict[tuple[int, ...], int] = {}
+        scopes = (
+            dict.fromkeys(v for v in row if v >= 0)
+            for row in variables[is_new].tolist()
+        )
+        found = [places.setdefault(tuple(scope), len(places)) for scope in scopes]
+        return list(places), np.array(found, np.intp)[is_new.cumsum() - 1]
+
     def ranges(self, numbers: NDArray[Any]) -> tuple[Numbers, Numbers]:
         """Return the first and last state in which each contrast is 1.
 

@@ -98,15 +98,7 @@ class Network:
 
     def scopes(self, child: int) -> tuple[list[tuple[int, ...]], NDArray[np.intp]]:
         """Return the earlier variables of each of a child's terms, and each input's."""
-        variables = self.contrasts.variables(self.terms[child].inputs).tolist()
-        places: dict[tuple[int, ...], int] = {}
-        term_of = [
-            places.setdefault(
-                tuple(dict.fromkeys(v for v in row if v >= 0)), len(places)
-            )
-            for row in variables
-        ]
-        return list(places), np.array(term_of, np.intp)
+        return self.contrasts.scopes(self.terms[child].inputs)
 
     @cached_property
     def parents(self) -> list[tuple[int, ...]]:

@@ -44,11 +44,8 @@ class Completions:
         n_inputs = max((len(t.inputs) for t in network.terms.values()), default=0)
         usual = np.clip(_ROW_ENTRIES / (self._sizes.sum() + n_inputs), _FEWEST, _MOST)
         self._usual, self._work = usual, work
-
-    @property
-    def most_listed(self) -> float:
-        """The most completions that a row may have, for all of them to be listed."""
-        return max(1, max(_FEW_COMPLETIONS, 2 * self._usual) * self._work)
+        # A row with so few completions lists them all.
+        self.most_listed = max(1, max(_FEW_COMPLETIONS, 2 * usual) * work)
 
     @cached_property
     def guide(self) -> Guide:

@@ -209,16 +209,13 @@ class CompositionalModel:
 
     @cached_property
     def _cover(self) -> Cover:
-        tables = [
-            Entry(tuple(variables), getattr(part, "base", None), False)
-            for part, (variables, _) in zip(
-                self.marginals if self._is_stored else self._parts,
-                self._tables,
-                strict=True,
+        if not self._is_stored:
+            return Cover(
+                [Entry(v, None, False) for v, _ in self._tables], {}, self.domain
             )
-        ]
-        sources = {link.variables[-1]: link.source for link in self._links}
-        return Cover(self.network, tables, sources)
+        tables = [Entry(tuple(m.variables), m.base, False) for m in self.marginals]
+        terms = {f.child: f for f in self.factors if isinstance(f, Terms)}
+        return Cover(tables, terms, self.domain)
 
     @cached_property
     def _inference(self) -> RowInference:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from ..domain import GAP
-from ..factors import Network
+from ..domain import GAP, Domain
+from ..factors import Contrasts, Network, Terms
 from ..inference.arrays import Codes, Floats
 from ..inference.elimination import with_state
 from ..inference.rows import RowInference
+from ..tables import newcomers
 
 
 class Entry(NamedTuple):
@@ -32,31 +34,28 @@ class Entry(NamedTuple):
 
 
 class Cover:
-    """Each table, followed by the terms of the variables that it brings in.
-
-    `sources` gives the table that brings each variable in: one past the last if none.
-    """
+    """Each table, followed by the terms of the variables that it brings in."""
 
     def __init__(
-        self, network: Network, tables: Sequence[Entry], sources: dict[int, int]
+        self, tables: Sequence[Entry], terms_of: Mapping[int, Terms], domain: Domain
     ) -> None:
-        self._network = network
         self.entries: list[Entry] = []
-        self._table_of = np.full(len(network.order), -1)
+        self._table_of = np.full(len(domain), -1)
         self._terms_of: dict[int, tuple[slice, list[int]]] = {}
-        brought: list[list[int]] = [[] for _ in range(len(tables) + 1)]
-        for child in network.order:
-            brought[sources[child]].append(child)
+        contrasts, scopes = Contrasts(domain), [table.variables for table in tables]
+        # The last scope brings in the variables that no table holds.
+        scopes.append(tuple(range(len(domain))))
+        brought = map(list, map(compress, scopes, newcomers(scopes)))
         for source, children in enumerate(brought):
             self._table_of[children] = len(self.entries) if source < len(tables) else -1
             self.entries += tables[source : source + 1]
             for child in children:
-                if terms := network.terms.get(child):
+                if terms := terms_of.get(child):
                     # A term over its child alone counts as part of the table.
-                    scopes, start = network.scopes(child)[0], len(self.entries)
-                    kept = [at for at, scope in enumerate(scopes) if scope]
+                    others, start = contrasts.scopes(terms.inputs)[0], len(self.entries)
+                    kept = [at for at, scope in enumerate(others) if scope]
                     self.entries += [
-                        Entry((*scopes[at], child), terms.base, True) for at in kept
+                        Entry((*others[at], child), terms.base, True) for at in kept
                     ]
                     self._terms_of[child] = slice(start, len(self.entries)), kept
 
@@ -67,7 +66,12 @@ class Cover:
         for rows, states, weights in self._completions(inference, codes):
             for child in self._terms_of:
                 known = weights * (codes[rows, child, None] >= 0)
-                self._move(shares, rows, child, self._mean(child, states, known))
+                self._move(
+                    shares,
+                    rows,
+                    child,
+                    self._mean(inference.network, child, states, known),
+                )
         return shares
 
     def log_odds_terms(
@@ -90,7 +94,10 @@ class Cover:
                 for sign, side in zip((1, -1), rivals[rows].T, strict=True):
                     states[target] = side[:, None]
                     self._move(
-                        shares, rows, target, sign * self._mean(target, states, weights)
+                        shares,
+                        rows,
+                        target,
+                        sign * self._mean(inference.network, target, states, weights),
                     )
         logs = np.take_along_axis(inference.log_posterior(codes, target), rivals, 1)
         shares[self._table_of[target]] += logs[:, 0] - logs[:, 1] - shares.sum(axis=0)
@@ -106,8 +113,10 @@ class Cover:
         for rows, particles, _ in inference.completions(codes, chosen):
             yield rows, particles.states, particles.shares
 
-    def _mean(self, child: int, states: Codes, weights: Floats) -> Floats:
-        found = self._network.term_shares(child, states.reshape(len(states), -1))
+    def _mean(
+        self, network: Network, child: int, states: Codes, weights: Floats
+    ) -> Floats:
+        found = network.term_shares(child, states.reshape(len(states), -1))
         found = found[self._terms_of[child][1]].reshape(-1, *weights.shape)
         return np.einsum("trp,rp->tr", found, weights)
 

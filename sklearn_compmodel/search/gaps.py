@@ -8,6 +8,7 @@ are arranged.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import ceil, inf, log
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
@@ -15,7 +16,7 @@ from scipy.special import chdtri
 from .. import coding
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
-from ..inference.arrays import Codes, starts_of
+from ..inference.arrays import Codes, Floats, starts_of
 from ..inference.elimination import rows_with_gaps
 from ..inference.rows import RowInference
 from ..model import CompositionalModel
@@ -31,18 +32,42 @@ _ROW_COST = 2**14
 _WORK = 1 / 8
 
 # The first draws are independent, which weakens each link. Rounds go on until about
-# this share of it is still lost, or for as long as a fit may take.
+# this share of it is still lost, but each takes as long as a fit.
 _BLUR = 0.02
+_USUAL_ROUNDS = 6
 _MAX_ROUNDS = 30
-_USUAL_ROUNDS = 8
 _FALSE_DRIFT = 0.001
+# More rows would hardly change the draws that a working model makes.
+_WORKING_ROWS = 2**15
 
-# A short table is completed several times over, so that luck leaves less of a mark.
-_DRAWS_PER_ROW = 16
-_DRAWN_CELLS = 2**19
+# A record that repeats so often is drawn as many times for each of its rows. Copies of
+# a rarer one would pass for evidence: on short tables they made fills worse.
+_FEW_REPEATS = 4
+_MAX_DRAWS = 2**16
 # Completed rows are counted in floating point, which is exact up to here.
 _MAX_WEIGHT = 2**53
-_N_HASH_SLOTS = 2**18
+_N_SLOTS = 2**18
+
+
+class _Draws(NamedTuple):
+    """How records are completed. It goes by their hash, so all partitions agree.
+
+    Attributes
+    ----------
+    counts : ndarray of shape (n_slots,)
+        The draws of a record with gaps. 0 leaves the slot's records out.
+    weights : ndarray of shape (n_slots,)
+        The factor of a record's weight, which its draws divide evenly.
+    scale : int
+        The factor of the unit.
+    noise : float
+        The mean weight of a draw, in the new unit.
+    """
+
+    counts: Cells
+    weights: Cells
+    scale: int
+    noise: float
 
 
 def learn_with_gaps(
@@ -60,7 +85,7 @@ def learn_with_gaps(
         data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
     states = [tuple(range(size)) for size in rows.sizes]
     domain = settings.domain or Domain(tuple(map(Variable, settings.names, states)))
-    known, (draws, per_row) = rows.total(_count_known), _draws_per_slot(rows)
+    known, slots = rows.total(_count_known), rows.total(_weigh_slots) / rows.unit
     model = CompositionalModel.from_marginals(
         [Marginal((v,), -(-n // rows.unit)) for v, n in enumerate(known) if n.any()],
         domain,
@@ -69,22 +94,21 @@ def learn_with_gaps(
     free = replace(
         settings, target=None, base=None, max_bits_ratio=inf, criterion="predictive"
     )
-    completed, n_rounds = (
-        _completed(rows, model, draws, 0),
+    draws, n_rounds = (
+        _plan_draws(rows, slots, _WORKING_ROWS),
         _n_rounds(known, rows.weight),
     )
-    counts = count_states(completed)
-    for done in range(1, _MAX_ROUNDS + 1):
-        learned = learn(completed, free, None, data_bits)
-        model = CompositionalModel.from_marginals(learned.factors, domain)
-        completed = _completed(rows, model, draws, done)
+    done, counts = 0, None
+    while done < min(n_rounds, _MAX_ROUNDS):
+        completed = _completed(rows, model, draws, done := done + 1)
         earlier, counts = counts, count_states(completed)
         # Gaps that crowd into one group of rows take longer. Their drift shows, and
         # goes on for a while after it has sunk below the noise of the draws.
-        if _drifts(earlier, counts, completed.unit / per_row):
+        if earlier and _drifts(earlier, counts, draws.noise):
             n_rounds = max(n_rounds, 2 * done)
-        if done >= n_rounds:
-            break
+        learned = learn(completed, free, None, data_bits)
+        model = CompositionalModel.from_marginals(learned.factors, domain)
+    completed = _completed(rows, model, _plan_draws(rows, slots, inf), 0)
     return learn(completed, settings, on_step, data_bits)
 
 
@@ -99,7 +123,7 @@ def _n_rounds(known: Sequence[Cells], weight: int) -> int:
     """Each round restores a link in proportion to the rows that show both its ends."""
     shares = sorted(counts.sum() / weight for counts in known if counts.any())
     lost = float(np.clip(1 - np.prod(shares[:2]), _BLUR, 1 - _BLUR))
-    return min(ceil(log(_BLUR) / log(lost)), _USUAL_ROUNDS)
+    return min(max(2, ceil(log(_BLUR) / log(lost))), _USUAL_ROUNDS)
 
 
 def _drifts(earlier: Sequence[Cells], later: Sequence[Cells], draw: float) -> bool:
@@ -112,42 +136,57 @@ def _drifts(earlier: Sequence[Cells], later: Sequence[Cells], draw: float) -> bo
     return bool((moves > limits * draw).any())
 
 
-def _draws_per_slot(rows: Rows) -> tuple[Cells, float]:
-    """Say, by the hash of a record with gaps, into how many draws it is split.
-
-    One draw for a record that occurs a hundred times would look like a dependence
-    among its gaps. Each number is a power of two, so that weights divide evenly.
-    The number of draws for each row is returned too.
-    """
-    repeats = rows.total(_weigh_slots) / rows.unit
-    per_row = min(_DRAWS_PER_ROW, _DRAWN_CELLS / len(rows.sizes) / repeats.sum())
-    repeats = np.minimum(repeats * per_row, _MAX_WEIGHT // rows.weight).clip(1)
-    return 2 ** np.log2(repeats).astype(np.int64), per_row
-
-
 def _weigh_slots(block: Block) -> Cells:
-    incomplete = rows_with_gaps(block.codes)
-    slots = content_keys(block.codes)[incomplete] % _N_HASH_SLOTS
-    weights = np.zeros(_N_HASH_SLOTS, np.int64)
-    np.add.at(weights, slots, block.weights[incomplete])
+    """Return the weight of each slot's rows: of all, and of those with gaps."""
+    slots = content_keys(block.codes) % _N_SLOTS
+    weights, incomplete = np.zeros((2, _N_SLOTS), np.int64), rows_with_gaps(block.codes)
+    np.add.at(weights[0], slots, block.weights)
+    np.add.at(weights[1], slots[incomplete], block.weights[incomplete])
     return weights
 
 
-def _completed(rows: Rows, model: CompositionalModel, draws: Cells, seed: int) -> Rows:
+def _plan_draws(rows: Rows, slots: Floats, most_rows: float) -> _Draws:
+    """Plan to complete the rows, or a sample of them if there are too many.
+
+    One draw for a record that occurs a hundred times would look like a dependence
+    among its gaps. All factors are powers of two, so that weights divide evenly.
+    """
+    room = max(1, _MAX_WEIGHT // rows.weight)
+    # A slot is heavy if one record, and not chance, has filled it.
+    is_heavy = slots[0] >= _FEW_REPEATS * max(1, np.median(slots[0]))
+    thinning = int(_power_of_two(min(slots[0, ~is_heavy].sum() / most_rows, room)))
+    repeats = slots[1] * is_heavy
+    repeats *= min(_FEW_REPEATS, _MAX_DRAWS / (repeats.sum() + 1))
+    counts = _power_of_two(np.minimum(repeats, room // thinning))
+    noise = (
+        slots[1] ** 2 / counts / np.where(is_heavy, thinning, slots[1].clip(1))
+    ).sum()
+    scale = int(counts.max()) * thinning
+    counts[~is_heavy & (np.arange(_N_SLOTS) % thinning > 0)] = 0
+    weights = np.where(is_heavy, scale // thinning, scale)
+    return _Draws(counts, weights, scale, noise / slots[1].sum() * scale * rows.unit)
+
+
+def _power_of_two(values: Any) -> Any:
+    return 2 ** np.log2(np.maximum(values, 1)).astype(np.int64)
+
+
+def _completed(rows: Rows, model: CompositionalModel, draws: _Draws, seed: int) -> Rows:
     inference = RowInference(model.network, _ROW_COST, _WORK)
-    return rows.transform(_complete, inference, draws, seed, scale=int(draws.max()))
+    return rows.transform(_complete, inference, draws, seed, scale=draws.scale)
 
 
 def _complete(
-    block: Block, inference: RowInference, draws: Cells, seed: int
+    block: Block, inference: RowInference, draws: _Draws, seed: int
 ) -> tuple[Codes, Cells]:
     radices = [size + 1 for size in block.sizes]
     firsts, weights = distinct_records(block.codes, radices, block.weights)
     codes = block.codes.T.take(firsts, axis=1)
     keys = content_keys(codes.T)
-    n_draws = np.where(codes.min(axis=0) < 0, draws[keys % _N_HASH_SLOTS], 1)
+    n_draws = draws.counts[slots := keys % _N_SLOTS]
+    n_draws = np.where(codes.min(axis=0) < 0, n_draws, n_draws > 0)
     record = np.repeat(np.arange(len(keys)), n_draws)
     draw = np.arange(len(record)) - starts_of(n_draws)[record]
     keys = scramble(scramble(keys, seed)[record], draw)
     filled = inference.completed(codes.take(record, axis=1).T, keys)
-    return filled, (weights * (draws.max() // n_draws))[record]
+    return filled, (weights * draws.weights[slots])[record] // n_draws[record]

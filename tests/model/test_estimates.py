@@ -67,9 +67,11 @@ def case(name):
     return model, listed_joint(model)
 
 
-@pytest.fixture(autouse=True)
-def always_draw(monkeypatch):
-    monkeypatch.setattr(estimates.Completions, "most_listed", 1)
+def drawing(model, work=1):
+    """Return an engine that estimates every sum, however cheap."""
+    inference = RowInference(model.network, 0, work)
+    inference.completions.most_listed = 1
+    return inference
 
 
 def hidden(model, share, n_rows=40):
@@ -81,7 +83,7 @@ def hidden(model, share, n_rows=40):
 
 def errors(name, share, work=1):
     """Return the mean errors of a row's log-probability, of a gap and of a class."""
-    (model, joint), inference = case(name), RowInference(case(name)[0].network, 0, work)
+    (model, joint), inference = case(name), drawing(case(name)[0], work)
     codes, last = hidden(model, share), len(model.domain) - 1
     parts = [given_row(joint, row) for row in codes]
     nats = inference.log_probability(codes) - np.log([part.sum() for part in parts])
@@ -113,13 +115,13 @@ def test_guides_find_the_one_state_that_a_copy_allows():
     model = CompositionalModelEstimator().fit(np.c_[minutes, 0.17 * minutes]).model_
     whole = model.sample_codes(50, rng)
     codes = np.where(np.isin(range(8), model.network.order[:4]), -1, whole)
-    found = RowInference(model.network, 0, work=1 / 8).log_probability(codes)
+    found = drawing(model, work=1 / 8).log_probability(codes)
     assert (found > model.log_probability(whole) - 0.2).all()
 
 
 def test_a_rows_estimates_do_not_depend_on_its_batch():
     model, _ = case("products")
-    inference, codes = RowInference(model.network, 0), hidden(model, 0.5, 12)
+    inference, codes = drawing(model), hidden(model, 0.5, 12)
     for method in (
         inference.log_probability,
         lambda part: inference.log_posterior(part, 2),
@@ -131,7 +133,7 @@ def test_a_rows_estimates_do_not_depend_on_its_batch():
 
 def test_shares_add_up_to_the_estimate():
     model = pickle.loads(pickle.dumps(case("products")[0]))
-    model._inference, codes = RowInference(model.network, 0), hidden(model, 0.5, 12)
+    model._inference, codes = drawing(model), hidden(model, 0.5, 12)
     total = model.log_probability(codes)
     assert_allclose(model.log_terms(codes).sum(axis=1), total, atol=1e-10)
     assert not model.log_cells(codes)[codes < 0].any()
@@ -143,7 +145,7 @@ def test_drawn_completions_keep_the_skip_pattern_and_the_copy():
     row[[5, 6]] = model.domain["seat"].state_of(MISSING), 3
     codes = np.tile(row, (1000, 1))
     keys = scramble(content_keys(codes), np.arange(1000))
-    drawn = RowInference(model.network, 0, work=1 / 8).completed(codes, keys)
+    drawn = drawing(model, work=1 / 8).completed(codes, keys)
     assert_array_equal(drawn[:, row >= 0], codes[:, row >= 0])
     for v in np.flatnonzero(row < 0):
         expected = marginal_of(given_row(joint, row), [v])

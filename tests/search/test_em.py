@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from sklearn_compmodel import coding
+from sklearn_compmodel import CompositionalModelEstimator, coding
 from sklearn_compmodel.domain import GAP
 from sklearn_compmodel.model import CompositionalModel
 from sklearn_compmodel.rows import LocalRows
-from sklearn_compmodel.search import Settings
+from sklearn_compmodel.search import Settings, gaps
 from sklearn_compmodel.search.gaps import learn_with_gaps
 from tests.model.oracle import make_domain
 
@@ -87,8 +87,8 @@ def test_the_budget_is_that_of_the_rows_as_given():
     repeats = np.unique(
         np.unique(codes, axis=0, return_counts=True)[1], return_counts=True
     )
-    assert learned.data_bits == coding.data_bits([4] * 8, *repeats)
-    assert model.bits < 0.04 * learned.data_bits
+    limit = 0.04 * coding.data_bits([4] * 8, *repeats)
+    assert model.bits < limit == learned.history[-1].budget
     assert learned.stop_reason == "budget"
 
 
@@ -115,3 +115,23 @@ def test_huge_weights_do_not_overflow():
     _, model = fit(codes, np.full(5, 2**49))
     expected = [[0.3, 0.3, 0], [0, 0.2, 0], [0, 0, 0.2]]
     assert_allclose(model.query([0, 1]).probabilities, expected, atol=1e-3)
+
+
+def test_a_long_table_is_thinned_for_the_working_models_alone(monkeypatch):
+    monkeypatch.setattr(gaps, "_WORKING_ROWS", 1000)
+    codes = chain(9000, 12, gap_share=0.25)
+    codes[:1500] = [0, 0, 0, GAP] * 3
+    _, model = fit(codes)
+    assert max(marginal.base for marginal in model.marginals) == 9000
+    assert model.query([0, 1]).probabilities.trace() == pytest.approx(5 / 6, abs=0.02)
+    assert fit(codes[::-1])[1].to_bytes() == model.to_bytes()
+
+
+def test_terms_are_learned_without_attenuation():
+    rng = np.random.default_rng(0)
+    X = rng.multivariate_normal([0, 0, 0], 0.3 * np.eye(3) + 0.7, 2000)
+    X[rng.random(X.shape) < 0.3] = np.nan
+    fitted = CompositionalModelEstimator(missing="marginalize").fit(X)
+    assert fitted.model_.network.terms
+    found = np.corrcoef(fitted.sample(20_000, random_state=0).T)
+    assert_allclose(found[np.triu_indices(3, 1)], 0.7, atol=0.04)
