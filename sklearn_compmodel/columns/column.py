@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -25,6 +25,7 @@ from .frames.labels import (
     labels_of,
     meaning,
     number_array,
+    object_array,
     plain_label,
 )
 from .spellings import Spellings
@@ -158,6 +159,23 @@ class Column(Variable):
             return super().share_within(low, high)
         below, up_to = self.shares_below(low, high)
         return np.pad((up_to - below).clip(0), (0, len(self.states) - len(below)))
+
+    def shares_of(self, values: slice | Iterable[Hashable]) -> np.ndarray:
+        """Return each state's share in a range, or at some values within their bins."""
+        shares = super().shares_of(values)
+        if self.bins and not isinstance(values, slice):
+            labels = list(map(plain_label, values))
+            rows, points = measure_labels(self.bins.scale, labels)
+            points = np.unique(points)
+            chances = np.exp(self.bins.spread.log_probabilities(points))
+            chances += np.finfo(float).tiny
+            shares = np.bincount(self.bins.locate(points), chances, len(shares)).clip(
+                max=1.0
+            )
+            shares[
+                [self.state_of(each) for each in np.delete(object_array(labels), rows)]
+            ] = 1
+        return shares
 
     def shares_below(self, low: Any, high: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the share of each ordered state below ``low``, and up to ``high``."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..domain import GAP, Domain
+from ..domain import GAP, Domain, is_several
 from .column import Column, naming
 from .encoding import columns_of
 from .frames import building
@@ -73,8 +73,7 @@ def _draw(
         below, up_to = column.shares_below(condition.start, condition.stop)
         return column.quantiles(bins, below[bins] + shares * (up_to - below)[bins])
     points = column.quantiles(bins, shares)
-    is_many = isinstance(condition, set | frozenset | list)
-    labels = list(map(plain_label, condition if is_many else [condition]))
+    labels = list(map(plain_label, condition if is_several(condition) else [condition]))
     given = np.unique(measure_labels(scale.scale, labels)[1])
     # Where the user names several numbers of one bin, each comes as often as it would.
     chances, homes = np.exp(scale.spread.log_probabilities(given)), scale.locate(given)

@@ -21,7 +21,7 @@ from .frames.labels import MISSING, OTHER, Special
 from .frames.layout import KINDS, Layout, dtypes_from_json, dtypes_to_json
 from .settings import MAX_COLUMNS, MAX_STATES
 from .states.bins import SCALES, Bins
-from .states.forms import DATE_FORM
+from .states.forms import is_form
 from .states.grid import GRIDS, Grid
 from .states.spread import Pieces
 
@@ -212,7 +212,7 @@ def _bins_from_json(item: Any) -> Bins:
     form = None if item["form"] is None else _typed(item["form"], str)
     _check(item["scale"] in SCALES, "bad bins")
     _check(grid.kind in GRIDS and grid.step > 0 < grid.per, "bad grid")
-    _check(form is None or DATE_FORM.fullmatch(form), "bad form of dates")
+    _check(form is None or is_form(form, item["scale"]), "bad form of text")
     _check(set(map(type, starts)) == {int} and starts[0] == 0, "bad bins")
     _check(all(a < b for a, b in pairwise((*starts, len(pieces.lows)))), "bad bins")
     bins = Bins(item["scale"], grid, pieces, starts, cuts, form)

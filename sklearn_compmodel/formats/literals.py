@@ -3,6 +3,7 @@
 What JSON has no word for becomes an object whose one key names the type.
 """
 
+import datetime as dt
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
@@ -21,6 +22,12 @@ def to_literal(value: Any) -> Any:
         return value
     if isinstance(value, bool | np.bool_):
         return bool(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.char}8[us]").item()
+    if isinstance(value, dt.date):
+        return {"datetime": value.isoformat()}
+    if isinstance(value, dt.timedelta):
+        return {"seconds": value.total_seconds()}
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real):
@@ -53,6 +60,10 @@ def from_literal(literal: Any) -> Any:
             return [from_literal(item) for item in literal]
         case {"float": "inf" | "-inf" | "nan" as text}:
             return float(text)
+        case {"datetime": str(text)}:
+            return dt.datetime.fromisoformat(text)
+        case {"seconds": float(seconds)}:
+            return dt.timedelta(seconds=seconds)
         case {"dict": list(pairs)}:
             return dict(from_literal(pairs))
         case {"distribution": list(parts)}:

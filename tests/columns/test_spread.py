@@ -150,6 +150,8 @@ def test_a_recurring_value_keeps_its_share(n_rows, value, share):
         pd.date_range("1800", periods=1000, freq="QE"),
         pd.date_range("1800", periods=5000, freq="MS") + pd.Timedelta(days=14),
         pd.date_range("2000", periods=5000, freq="W"),
+        pd.date_range("2000", periods=5000, freq="W-TUE"),
+        pd.bdate_range("1960", periods=5000),
         pd.date_range("2000", periods=5000, freq="15min"),
     ],
 )
@@ -169,6 +171,19 @@ def test_dates_that_came_as_text_keep_their_form(form):
     assert redrawn([*texts[::7], *texts[1::11], "?"]).isin([*texts, "?"]).all()
 
 
+def test_amounts_that_came_as_text_keep_their_decimals():
+    texts = [f"{amount:.2f}" for amount in RNG(0).normal(0, 50, 300)]
+    assert redrawn(texts).str.fullmatch(r"-?\d+\.\d\d").all()
+    assert not redrawn([*texts, "0.125"]).str.endswith("00").any()
+
+
+def test_some_numbers_count_with_their_own_share_of_a_bin():
+    found = column([*range(40), "?"], n_bins=2)
+    shares = found.shares_of([3, 4, 4, 30, "?"])
+    assert_allclose(shares, [2 / 21, 1 / 21, 1])
+    assert found.shares_of([3, "[0, 19]"]).tolist() == [1, 0, 0]
+
+
 def test_draws_keep_to_what_is_given():
     fitted = fit(frame(RNG(0).gamma(2, 150, 900)), n_bins=2)
 
@@ -178,6 +193,7 @@ def test_draws_keep_to_what_is_given():
 
     assert set(drawn(400.25)) == {400.25}
     assert set(drawn({3, 400, 450})) == {400, 450}
+    assert set(drawn(range(400, 402))) == {400, 401}
     assert drawn(slice(400, 450)).between(400, 450).all()
     assert drawn(slice(400, 450)).is_unique
     assert drawn(fitted.domain[0].states[1]).is_unique

@@ -275,3 +275,12 @@ def test_file_that_lacks_any_one_key_loads_or_is_refused(path):
         except ValueError as error:
             outcomes.add(str(error).partition(" '")[0])
     assert outcomes == {"Cannot load", "CompositionalModelEstimator"}
+
+
+def test_edges_that_are_times_are_saved(path):
+    days = np.arange(90).astype("M8[D]")
+    X = pd.DataFrame({"day": days, "span": days - days[0]})
+    bins = {"day": [days[9], pd.Timestamp("1970-02-01")], "span": [days[9] - days[0]]}
+    fitted = CompositionalModelEstimator(bins=bins).fit(X)
+    fitted.save(path)
+    assert load(path).domain_ == load(path).fit(X).domain_ == fitted.domain_

@@ -90,7 +90,7 @@ class Bins:
     cuts : tuple of numbers, optional
         The user's own edges. Without them, two bins meet halfway.
     form : str, optional
-        How dates that came as text are written, with a 0 for each digit.
+        How values that came as text are written, with a 0 for each digit.
     """
 
     scale: str

@@ -79,8 +79,8 @@ def decide(
             return Column(name, (OTHER, *gaps), stand_in=stand_in)
         else:
             bins = bins_of(thin(measured), settings, scale)
-        if bins and scale == "date" and tally.values.dtype == object:
-            bins = replace(bins, form=form_of(tally.values))
+        if bins and tally.values.dtype == object:
+            bins = replace(bins, form=form_of(tally.values, scale))
         ordered = True
     n_rows = tally.rows.sum() + tally.n_gaps
     states, stand_in = categories(words, settings, n_rows, is_listed or bool(bins))

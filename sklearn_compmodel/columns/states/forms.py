@@ -1,4 +1,4 @@
-"""Write dates back as the kind of text that they came in."""
+"""Write dates and amounts back as the kind of text that they came in."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from collections import Counter
 
 import numpy as np
 
-from ..frames.labels import object_array
+from ..frames.labels import NUMERAL, object_array
+
+AMOUNT_FORM = re.compile(r"0\.0{1,15}")
+"""A number with so many decimals."""
 
 DATE_FORM = re.compile(
     r"0000[-/]00[-/]00(.00(:00(:00([.,]0+)?)?)?(Z|[-+][:\d]{2,5})?)?"
@@ -21,24 +24,39 @@ _DIGIT = re.compile(r"\d")
 _ISO_DIGITS = [match.start() for match in _DIGIT.finditer("0000-00-00T00:00:00.000000")]
 
 
-def form_of(values: np.ndarray) -> str | None:
-    """Return the commonest form among the dates that are text, if there is one."""
+def is_form(form: str, scale: str) -> bool:
+    """Tell whether values of a scale can be written in a form."""
+    pattern = {"date": DATE_FORM, "integer": AMOUNT_FORM, "real": AMOUNT_FORM}.get(
+        scale
+    )
+    return bool(pattern and pattern.fullmatch(form))
+
+
+def form_of(values: np.ndarray, scale: str) -> str | None:
+    """Return the commonest form of dates that are text, or the one form of amounts."""
     texts = sorted(value.strip() for value in values if type(value) is str)
     forms: Counter[str] = Counter()
     for text in texts[:: 1 + len(texts) // 1000]:
-        moment, zone = _without_zone(text)
-        forms[_DIGIT.sub("0", moment) + zone] += 1
-    return next((f for f, _ in forms.most_common() if DATE_FORM.fullmatch(f)), None)
+        if scale == "date":
+            moment, zone = _without_zone(text)
+            forms[_DIGIT.sub("0", moment) + zone] += 1
+        elif NUMERAL.fullmatch(text):
+            forms["0." + _DIGIT.sub("0", text.partition(".")[2])] += 1
+    if scale != "date" and len(forms) > 1:
+        return None
+    return next((form for form, _ in forms.most_common() if is_form(form, scale)), None)
 
 
-def written(moments: np.ndarray, form: str) -> np.ndarray:
-    """Return moments in UTC as text of a form."""
+def written(values: np.ndarray, form: str) -> np.ndarray:
+    """Return amounts, or moments in UTC, as text of a form."""
+    if values.dtype.kind != "M":
+        return object_array(f"{value:.{len(form) - 2}f}" for value in values.tolist())
     moment, zone = _without_zone(form)
     shift = dt.datetime.fromisoformat(f"2000-01-01T00{zone}").utcoffset()
-    local = moments.astype("M8[us]") + np.timedelta64(shift or dt.timedelta())
+    local = values.astype("M8[us]") + np.timedelta64(shift or dt.timedelta())
     iso = np.datetime_as_string(local).astype("U26").view("U1").reshape(-1, 26)
     places = [match.start() for match in _DIGIT.finditer(moment)][: len(_ISO_DIGITS)]
-    letters = np.tile(list(form), (len(moments), 1))
+    letters = np.tile(list(form), (len(values), 1))
     letters[:, places] = iso[:, _ISO_DIGITS[: len(places)]]
     return object_array(letters.view(f"U{len(form)}").ravel().tolist())
 

@@ -11,12 +11,16 @@ from ..frames.labels import EXACT_FLOATS, number_array
 
 MICROSECONDS_A_DAY = 86_400_000_000
 
-GRIDS = ("even", "months", "none")
+GRIDS = ("even", "months", "weekdays", "none")
 
 # Numbers on no grid count as recorded to this share of their interquartile range, so
 # that their probabilities have no unit.
 _RESOLUTION = 1e-6
 _FARTHEST_TICK = 1e300
+# The week of 1 January 1970 began three days before it.
+_TO_MONDAY = 3
+# So many days miss the weekends by a chance of one in a thousand.
+_LEAST_WEEKDAYS = 20
 _POWERS = 10.0 ** np.arange(16)
 
 
@@ -24,7 +28,8 @@ class Grid(NamedTuple):
     """Counts a number line in ticks: ``point = (origin + tick * step) / per``.
 
     With ``kind="months"`` that gives a month, and the point lies ``offset`` after its
-    start. With ``"none"``, points lie between the ticks too.
+    start. With ``"weekdays"`` it counts the days from Monday to Friday. With
+    ``"none"``, points lie between the ticks too.
     """
 
     kind: str = "even"
@@ -37,6 +42,8 @@ class Grid(NamedTuple):
         """Return where points lie, in ticks and fractions of one."""
         if self.kind == "months":
             points = _in_months(points - self.offset)
+        elif self.kind == "weekdays":
+            points = _in_weekdays(points)
         elif self._is_past_floats:
             points = points.astype(object)
         else:
@@ -56,6 +63,8 @@ class Grid(NamedTuple):
             return number_array([self.origin + int(t) * self.step for t in ticks])
         with np.errstate(over="ignore"):
             points = (self.origin + ticks * self.step) / self.per
+        if self.kind == "weekdays":
+            return (points + 2 * (points // 5) - _TO_MONDAY) * MICROSECONDS_A_DAY
         return _month_starts(points) + self.offset if self.kind == "months" else points
 
     @property
@@ -69,7 +78,8 @@ def find_grid(points: np.ndarray, are_dates: bool = False) -> Grid:
         whole = points.astype(object)
         return Grid("even", whole[len(whole) // 2], math.gcd(*np.diff(whole)) or 1)
     with np.errstate(all="ignore"):
-        found = (are_dates and _monthly(points)) or _decimal(points) or _even(points)
+        found = (_monthly(points) or _weekdays(points)) if are_dates else None
+        found = found or _decimal(points) or _even(points)
         quartiles = points[len(points) // 4], points[-1 - len(points) // 4]
         step = np.ptp(np.multiply(quartiles, _RESOLUTION)) or np.spacing(abs(points[0]))
     return found or Grid("none", step=float(step))
@@ -93,6 +103,13 @@ def _monthly(points: np.ndarray) -> Grid | None:
                 else _through(months, "months", offset=offset)
             )
     return None
+
+
+def _weekdays(points: np.ndarray) -> Grid | None:
+    days = points / MICROSECONDS_A_DAY + _TO_MONDAY
+    if len(points) < _LEAST_WEEKDAYS or (days % 1).any() or (days % 7 > 4).any():
+        return None
+    return _through(_in_weekdays(points), "weekdays")
 
 
 def _decimal(points: np.ndarray) -> Grid | None:
@@ -125,6 +142,11 @@ def _even(points: np.ndarray) -> Grid | None:
             return Grid("even", float(points[0]), float(step)) if is_even else None
         step = rests[rests > step / 1000].min()
     return None
+
+
+def _in_weekdays(points: np.ndarray) -> np.ndarray:
+    weeks, day = np.divmod(points / MICROSECONDS_A_DAY + _TO_MONDAY, 7)
+    return 5 * weeks + np.minimum(day, 4 + (day - 4) / 3)
 
 
 def _month_starts(months: np.ndarray) -> np.ndarray:
