@@ -116,7 +116,7 @@ class ComposedModel:
         Returns
         -------
         dict of str to list
-            A list of values for each variable, with None for a blank. pandas and
+            A list of Python values for each variable, with None for a blank. pandas and
             polars make a frame of it.
         """
         if not isinstance(n_samples, int | np.integer) or n_samples < 1:
