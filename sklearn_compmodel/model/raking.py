@@ -161,8 +161,9 @@ def _fit(joint: Distribution, margins: Sequence[_Margin]) -> Floats:
         if np.abs(errors - before).max() < _TOLERANCE:
             break
     if errors.max() > _ROUNDING:
+        worst = margins[int(errors.argmax())]
         raise ValueError(
-            f"The margin of {margins[int(errors.argmax())].names} stays {errors.max():.1%} "
+            f"The margin of {worst.names} stays {errors.max():.1%} "
             "off. The margins contradict each other, ask for states that the model "
             "all but rules out, or cut its bins too finely: fit with `bins`."
         )
