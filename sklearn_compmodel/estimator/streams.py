@@ -41,6 +41,8 @@ from .state import FittedState
 
 # The model lags by at most this much, and a whole stream costs at most 11 fits.
 _GROWTH = Fraction(11, 10)
+# One drawn row for each real one would add as much noise again as the real ones had.
+_DRAWS_PER_ROW = 4
 
 
 def fit_batch(
@@ -113,12 +115,16 @@ def _stream_of(
     is_relative = stream.totals.n_fractional or batch.n_fractional
     row_weight = stream.totals._replace(n_fractional=is_relative).row_weight
     n_rows = round(stream.totals.total / Fraction(row_weight))
-    n_drawn = min(n_rows, capacity(len(state.model.domain)))
-    weights = np.full(n_drawn, row_weight)
+    room = capacity(len(state.model.domain))
+    share = min(1, room / n_rows)
+    # Extra draws leave most of the room to real rows.
+    per_row = _DRAWS_PER_ROW if 4 * _DRAWS_PER_ROW * n_rows <= room else 1
+    n_drawn = per_row * min(n_rows, room)
+    weights = np.full(n_drawn, row_weight / per_row)
     drawn = Part(_drawn_cells(state, n_drawn), weights, np.zeros(n_drawn, bool))
     return replace(
         stream,
-        reservoir=replace(Reservoir().added(drawn)[0], share=n_drawn / n_rows),
+        reservoir=replace(Reservoir().added(drawn)[0], share=share),
         learned_weight=stream.totals.total,
     )
 
@@ -199,11 +205,7 @@ def _relearned(
         if state:
             dtype = _common_dtype(state.target.dtype or target.dtype, target.dtype)
             target = target._replace(name=state.target.name, dtype=dtype)
-    totals = weight_totals(held.weights)
-    weights = columns.Weights()
-    if stream.totals.n_fractional or totals.total != len(held.weights):
-        totals = totals._replace(n_fractional=stream.totals.n_fractional)
-        weights = scale_weights(held.weights, totals)
+    weights = _fixed_point(held.weights, stream.totals)
     kept = HeldTable(held.columns, names, layout)
     fitted = fit_columns(estimator, kept, target, weights, classes)
     training = training_of(estimator, fitted, target is not None, has_names)
@@ -213,6 +215,15 @@ def _relearned(
         real = bits_of(as_rows(estimator, fitted, held.is_real))
         data_bits = min(data_bits, max(state.data_bits, real))
     return learn_state(estimator, training, data_bits, progress)
+
+
+def _fixed_point(weights: np.ndarray, totals: WeightTotals) -> columns.Weights:
+    """Put the weights that are kept on the scale of all that were seen."""
+    if totals.n_fractional:
+        return scale_weights(weights, totals)
+    unit = _DRAWS_PER_ROW if (weights % 1).any() else 1
+    values = None if (weights == 1).all() else (unit * weights).astype(np.int64)
+    return columns.Weights(values, unit)
 
 
 def _common_dtype(earlier: str, now: str) -> str:
