@@ -13,6 +13,9 @@ def draw_figures(folder: Path) -> None:
     X, y = survey.drop(columns="V1"), survey["V1"]
     classifier = CompositionalModelEstimator().fit(X, y)
     displays = {
+        "classifier-path": plots.BudgetPathDisplay.from_estimator(
+            classifier, X, y, bases=[4, 32, "auto"], ratios=[0.001, 0.003, 0.01, 0.1, 1]
+        ),
         "effect": plots.EffectDisplay.from_estimator(classifier, "age"),
         "persegram": plots.PersegramDisplay.from_estimator(joint),
         "dependence-graph": plots.DependenceGraphDisplay.from_estimator(joint),

@@ -46,7 +46,8 @@ def summarize(state: FittedState, feature_names: Sequence[str] | None) -> str:
                 "columns were fitted."
             )
         names[:n_features] = map(str, feature_names)
-    kind = f"Classifier of {names[-1]}" if state.supervised else "Density model"
+    role = "Classifier" if state.has_classes else "Regressor"
+    kind = f"{role} of {names[-1]}" if state.supervised else "Density model"
     described = zip(names, columns_of(model.domain), strict=True)
     lines = [
         f"{kind} (rows: {state.n_samples_seen:,}, variables: {len(names):,})",

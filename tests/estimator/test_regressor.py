@@ -27,7 +27,7 @@ def regressor():
 
 def test_means_and_quantiles_are_near_the_true_ones(regressor):
     X, y, mean, deviation = prices(3000, seed=1)
-    assert np.abs(regressor.predict(X) - mean).mean() < 0.2
+    assert np.abs(regressor.predict(X) - mean).mean() < 0.15
     levels = [0.05, 0.5, 0.95]
     found = regressor.predict_quantiles(X, levels)
     assert np.abs(found.T - norm.ppf(np.c_[levels], mean, deviation)).mean() < 0.25
@@ -65,7 +65,7 @@ def test_a_file_opens_only_as_its_own_kind(regressor, tmp_path):
     loaded = CompositionalRegressor.load(path)
     assert_array_equal(loaded.predict(X), regressor.predict(X))
     assert_array_equal(*(r.predict_quantiles(X, [0.1]) for r in (loaded, regressor)))
-    assert "price" in loaded.summary()
+    assert loaded.summary().startswith("Regressor of price")
     with pytest.raises(ValueError, match=r"CompositionalRegressor\.load"):
         CompositionalModelEstimator.load(path)
     CompositionalModelEstimator().fit(X, y > 12).save(path)
