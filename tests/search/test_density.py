@@ -48,9 +48,9 @@ def test_batched_gains_equal_the_scores_of_single_tables(unit):
     singles = Counts.of(rows, [(v,) for v in range(6)])
     ledger = Ledger(singles, Budget(settings, sizes, 1), binds=False)
     criterion = PredictiveCriterion(unit, rows.weight, sizes)
-    workspace = Workspace(rows, criterion, Graph(sizes, settings), ledger)
+    workspace = Workspace(rows, criterion, Graph(sizes, settings), ledger, 10**5)
     families = [(0,), (3, 1), (2, 0, 5)]
-    _, gains = Appraiser(workspace, 10**5).appraise(families)
+    _, gains = Appraiser(workspace).appraise(families)
     for family, row in zip(families, gains, strict=True):
         assert row[4] == row[family[-1]] == -inf
         for other in {0, 1, 2, 3, 5} - {family[-1]}:

@@ -19,19 +19,15 @@ from .workspace import Workspace
 # A family that has just changed may offer a better move in the next round, so moves
 # with less than this share of the round's best gain wait.
 _PATIENCE = 0.05
-_ADDS_PER_FAMILY = 3
 
 
-def climb(
-    workspace: Workspace, max_cells: int, crowded: float = inf, full_cells: float = inf
-) -> None:
+def climb(workspace: Workspace, crowded: float = inf) -> None:
     """Start from the best tree, and change links until none gains or fits the bits.
 
-    Once most variables have `crowded` parents, no family grows further than that. Nor
-    does one with two parents and more than `full_cells` cells.
+    Once most variables have `crowded` parents, no family grows further than that.
     """
     graph = workspace.graph
-    appraiser = Appraiser(workspace, max_cells)
+    appraiser = Appraiser(workspace)
     families = [graph.family(variable) for variable in range(len(graph))]
     _, gains = appraiser.appraise(families)
     workspace.criterion.price_links(gains.max(axis=1))
@@ -42,12 +38,8 @@ def climb(
     while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]
-        most = crowded if is_crowded(graph, crowded) else inf
-        may_grow = [
-            len(family) <= 2
-            or (len(family) <= most and graph.n_cells(family) <= full_cells)
-            for family in families
-        ]
+        is_crowded = 2 * sum(len(p) >= crowded for p in graph.parents) > len(graph)
+        may_grow = [not is_crowded or len(family) <= crowded for family in families]
         tables, new_gains = appraiser.appraise(families, may_grow)
         new_gains = _charged(workspace, families, new_gains)
         outcomes = zip(map(Entry, families, tables), new_gains, strict=True)
@@ -69,11 +61,6 @@ def _charged(workspace: Workspace, families: list[Variables], gains: Floats) -> 
     rows = [at for at, family in enumerate(families) for _ in family[:-1]]
     gains[rows, [parent for family in families for parent in family[:-1]]] += 2 * cost
     return gains - cost - workspace.rounding_error
-
-
-def is_crowded(graph: Graph, n_parents: float) -> bool:
-    """Say whether most variables have that many parents."""
-    return 2 * sum(len(parents) >= n_parents for parents in graph.parents) > len(graph)
 
 
 def _families_after(graph: Graph, move: Move) -> list[Variables]:
@@ -109,7 +96,7 @@ def _tree_moves(graph: Graph, gains: Floats) -> list[Move]:
 def _candidates(
     graph: Graph, gains: Floats, descendants: NDArray[np.bool_]
 ) -> list[Move]:
-    """List the moves that gain, with only the best few additions to each family."""
+    """List the moves that gain, with only the best addition to each family."""
     children = np.repeat(np.arange(len(graph)), list(map(len, graph.parents)))
     parents = np.array([p for parents in graph.parents for p in parents], dtype=int)
     additions = np.where(descendants, -np.inf, gains)
@@ -121,11 +108,8 @@ def _candidates(
         ("remove", removals, parents, children),
         ("reverse", removals + gains[parents, children], parents, children),
     ]
-    everyone = np.arange(len(graph))
-    for _ in range(_ADDS_PER_FAMILY):
-        best = additions.argmax(axis=1)
-        options.append(("add", additions[everyone, best], best, everyone))
-        additions[everyone, best] = -np.inf
+    everyone, best = np.arange(len(graph)), additions.argmax(axis=1)
+    options.append(("add", additions[everyone, best], best, everyone))
     return [
         Move(gain, kind, other, child)
         for kind, *columns in options

@@ -23,9 +23,8 @@ _SCORED_ENTRIES = 2**19
 class Appraiser:
     """Counts families against every other variable, and scores the results."""
 
-    def __init__(self, workspace: Workspace, max_cells: int) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._max_cells = max_cells
         sizes = workspace.graph.sizes
         # A variable with many states would swell the indicator matrix.
         self._is_large = sizes > WATCHED_STATES
@@ -49,7 +48,7 @@ class Appraiser:
         """
         work = self._workspace
         graph, criterion = work.graph, work.criterion
-        allowed = graph.admissible(families, self._max_cells)
+        allowed = graph.admissible(families, work.max_cells)
         allowed &= np.reshape(may_grow, (-1, 1))
         scores = np.full(allowed.shape, -np.inf)
         extends = (allowed & ~self._is_large).any(axis=1)

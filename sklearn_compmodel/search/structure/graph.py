@@ -5,7 +5,7 @@ from itertools import chain, combinations
 from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ...rows import Variables
 from ...tables import MAX_TABLE_CELLS
@@ -59,16 +59,16 @@ class Graph:
         self.parents[child] = family[:-1]
 
     def admissible(
-        self, families: Sequence[Variables], max_cells: int
+        self, families: Sequence[Variables], max_cells: ArrayLike
     ) -> NDArray[np.bool_]:
         """Mark who may join each family, whatever the rest of the graph."""
-        room = [
-            max_cells // self.n_cells(family)
+        n_cells = [
+            self.n_cells(family)
             if len(family) < self._max_size and self._sizes[family[-1]] > 1
-            else 0
+            else MAX_TABLE_CELLS + 1
             for family in families
         ]
-        allowed = self._sizes_as_parents <= np.array(room)[:, None]
+        allowed = self._sizes_as_parents <= np.floor_divide(max_cells, n_cells)[:, None]
         if self._forbidden:
             families = [
                 (*family, *(v for m in family for v in self._forbidden.get(m, ())))
@@ -88,7 +88,7 @@ class Graph:
         return set.intersection(*(self.neighbours[parent] for parent in parents))
 
     def may_join(
-        self, children: Sequence[int], max_cells: int = MAX_TABLE_CELLS
+        self, children: Sequence[int], max_cells: ArrayLike = MAX_TABLE_CELLS
     ) -> NDArray[np.bool_]:
         """Mark the variables that may become parents of children now, cycles aside."""
         allowed = self.admissible(list(map(self.family, children)), max_cells)

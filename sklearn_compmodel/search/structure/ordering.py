@@ -8,7 +8,9 @@ import numpy as np
 from .criteria import Floats
 from .graph import Graph
 
+# With fewer, a cluster of close variables hides its link to the rest of the forest.
 _NEIGHBOURS = 8
+# The forest is the best order for one parent each, so only more can speak against it.
 _PROMISED_PARENTS = 3
 # On shuffled columns, their order promises 0.97 to 0.99 of what the forest's does.
 _AS_PROMISING = 0.995
@@ -19,27 +21,32 @@ def linked_first(graph: Graph) -> list[int]:
     return sorted(graph.order(), key=lambda variable: not graph.neighbours[variable])
 
 
-def strongest_first(graph: Graph, scores: Iterable[tuple[int, Floats]]) -> list[int]:
+def strongest_first(
+    graph: Graph, scores: Iterable[tuple[Sequence[int], Floats]]
+) -> list[int]:
     """Return the order in which Prim's algorithm grows the strongest spanning forest.
 
-    `scores` pairs a variable with the strength of its link to each of the others.
-    Variables that have links already come first.
-    Only its strongest few are kept, so memory does not grow with their square.
+    `scores` pairs some variables with the strength of their links to all others.
+    Variables that have links already come first. Only the strongest few links of each
+    are kept, so memory does not grow with the square of the variables.
     """
     links: list[list[tuple[float, int]]] = [[] for _ in range(len(graph))]
     totals = np.zeros(len(graph))
-    n_kept = min(_NEIGHBOURS, len(graph) - 1)
-    for variable, row in scores:
-        weakness = -np.maximum(row, 0)
-        weakness[variable] = 0
-        totals[variable] = weakness.sum()
-        threshold = np.partition(weakness, n_kept)[n_kept]
-        kept = np.flatnonzero(weakness <= threshold if threshold else weakness)
-        kept = kept[np.argsort(weakness[kept], kind="stable")[:n_kept]]
-        for weight, other in zip(weakness[kept].tolist(), kept.tolist(), strict=True):
-            links[variable].append((weight, other))
-            links[other].append((weight, variable))
-            totals[other] += weight
+    for variables, rows in scores:
+        weakness = -np.maximum(rows, 0)
+        weakness[np.arange(len(rows)), variables] = 0
+        totals[variables] += weakness.sum(axis=1)
+        for _ in range(_NEIGHBOURS):
+            cells = np.arange(len(rows)), weakness.argmin(axis=1)
+            weights, others = weakness[cells], cells[1]
+            weakness[cells] = 0
+            totals += np.bincount(others, weights, len(graph))
+            for weight, a, b in zip(
+                weights.tolist(), variables, others.tolist(), strict=True
+            ):
+                if weight:
+                    links[a].append((weight, b))
+                    links[b].append((weight, a))
 
     linked = [
         variable for variable in linked_first(graph) if graph.neighbours[variable]
@@ -70,7 +77,8 @@ def starting_order(graph: Graph, gains: Floats) -> Sequence[int]:
     Tables often list causes before effects. The climb then needs few reversals, which
     are where it gets stuck.
     """
-    forest, own = strongest_first(graph, enumerate(gains)), range(len(graph))
+    own = range(len(graph))
+    forest = strongest_first(graph, [(list(own), gains)])
     if graph.decomposable or any(graph.parents):
         return forest
     is_good = _promise(gains, own) > _AS_PROMISING * _promise(gains, forest)

@@ -10,9 +10,9 @@ from ...rows import Counts, Rows, Variables, count_states, count_tables
 from ...tables import MAX_TABLE_CELLS
 from ..budget import Budget, OnStep, Step
 from ..smoothing import Conditional
-from .climbing import climb, is_crowded
+from .climbing import climb
 from .criteria import Criterion, PredictiveCriterion
-from .deepening import association_order, deepen, pays_to_deepen
+from .deepening import association_order, deepen
 from .graph import Graph
 from .ledger import Ledger
 from .workspace import Workspace
@@ -21,11 +21,9 @@ from .workspace import Workspace
 _CLIMBING_VARIABLES = 300
 # In a graph with this many parents a variable, deepening finds more, and sooner.
 _CROWDED = 3
+# A table may have a cell for each row. But the tiniest data can still link two scales,
+# and the longest do not make a model too large to sum over.
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
-# A table with fewer rows a cell is not split any further by the climb.
-_SCARCE_ROWS = 10
-# With more rows a cell, the climb misses next to nothing.
-_PLENTY_OF_ROWS = 500
 
 
 class Plan(NamedTuple):
@@ -91,7 +89,8 @@ def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
         if is_predictive
         else Criterion(rows.unit)
     )
-    workspace = Workspace(rows, criterion, graph, ledger)
+    max_cells = max(start.n_rows, _FEWEST_CELLS) if is_predictive else _MOST_CELLS
+    workspace = Workspace(rows, criterion, graph, ledger, min(max_cells, _MOST_CELLS))
     if (graph.sizes > 1).sum() > 1:
         _link(workspace, is_predictive)
     order = graph.order()
@@ -107,24 +106,13 @@ def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
 
 def _link(workspace: Workspace, is_predictive: bool) -> None:
     """Give each variable the parents that the criterion favours."""
-    graph, n_rows = workspace.graph, workspace.n_rows
-    max_cells = min(max(n_rows, _FEWEST_CELLS), _MOST_CELLS)
+    graph = workspace.graph
     if len(graph) > _CLIMBING_VARIABLES:
         order = association_order(workspace)
-        deepen(workspace, order, order, first_cells=max_cells)
-    elif not is_predictive:
-        climb(workspace, _MOST_CELLS)
-    else:
-        climb(workspace, max_cells, _CROWDED, n_rows / _SCARCE_ROWS)
+        deepen(workspace, order, order)
+    elif is_predictive:
+        climb(workspace, _CROWDED)
         order = graph.order()
-        unfinished = [
-            child
-            for child in order
-            if len(graph.parents[child]) >= _CROWDED
-            or (
-                graph.parents[child]
-                and graph.n_cells(graph.family(child)) * _PLENTY_OF_ROWS > n_rows
-            )
-        ]
-        if is_crowded(graph, _CROWDED) or pays_to_deepen(workspace, order, unfinished):
-            deepen(workspace, order, unfinished)
+        deepen(workspace, order, [child for child in order if graph.parents[child]])
+    else:
+        climb(workspace)

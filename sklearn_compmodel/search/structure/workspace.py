@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...rows import Cells, Rows, StateCounts, Variables, whole_rows
-from ..smoothing import Conditional, extend_conditionals, smooth_conditionals
+from ...rows import Rows, StateCounts, Variables, whole_rows
+from ..smoothing import Conditional, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
@@ -20,6 +20,7 @@ class Workspace:
     criterion: Criterion
     graph: Graph
     ledger: Ledger
+    max_cells: int
     conditionals: dict[Variables, Conditional] = field(default_factory=dict)
 
     @cached_property
@@ -51,15 +52,6 @@ class Workspace:
         new = {f: table / self.rows.unit for f, table in entries if f not in known}
         known.update(zip(new, smooth_conditionals(list(new.values())), strict=True))
         return {family[-1]: known[family] for family, _ in entries}
-
-    def extended(
-        self,
-        tables: Sequence[Cells],
-        before: Sequence[Conditional],
-    ) -> list[Conditional]:
-        """Smooth exact tables, given the result without the last parent of each."""
-        rows = [table / self.rows.unit for table in tables]
-        return extend_conditionals(rows, before)
 
     def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""
