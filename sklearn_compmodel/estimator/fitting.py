@@ -43,6 +43,7 @@ class Training(NamedTuple):
     supervised: bool
     has_feature_names: bool
     totals: WeightTotals | None = None
+    keeps_weak_links: bool = False
 
 
 def fit_table(estimator: Configured, X: Any, y: Any, sample_weight: Any) -> None:
@@ -156,6 +157,7 @@ def learn_state(
     """Search for a model of the rows, within the budget that `data_bits` sets."""
     domain, rows = training.domain, training.rows
     settings = search_settings(estimator, domain, training.supervised)
+    settings = replace(settings, keeps_weak_links=training.keeps_weak_links)
     n_rows = int(np.dot(*rows.multiplicities()))
     class_weight = getattr(estimator, "class_weight", None)
     if training.supervised and class_weight is not None:

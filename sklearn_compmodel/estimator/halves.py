@@ -55,7 +55,9 @@ class Halves(NamedTuple):
         unreported = Progress(None, "fit", None, None)
         return learn_state(estimator, self.training, self.data_bits, unreported)
 
-    def learn_half(self, estimator: Configured, seed: int) -> FittedState:
+    def learn_half(
+        self, estimator: Configured, seed: int, keeps_weak_links: bool = False
+    ) -> FittedState:
         """Fit the half that a seed picks."""
         weights, unit = self.records.weights
         assert weights is not None
@@ -67,7 +69,9 @@ class Halves(NamedTuple):
             kept = weights * rng.integers(2, size=len(weights))
         kept = kept if kept.any() else weights
         half = self.records._replace(weights=columns.Weights(kept, unit))
-        training = self.training._replace(rows=as_rows(estimator, half, kept > 0))
+        training = self.training._replace(
+            rows=as_rows(estimator, half, kept > 0), keeps_weak_links=keeps_weak_links
+        )
         state = self._replace(training=training).learn_whole(estimator)
         with_gaps = self.training.rows.has_gaps.nonzero()[0].tolist()
         return replace(state, summed_out=frozenset(with_gaps))

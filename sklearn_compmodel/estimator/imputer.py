@@ -108,7 +108,9 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
         if self.sample_posterior:
             seed = int(as_generator(self.random_state).integers(2**62))
             halves = Halves.of(estimator, X, None, sample_weight)
-            install(estimator, halves.learn_half(estimator, seed))
+            install(
+                estimator, halves.learn_half(estimator, seed, keeps_weak_links=True)
+            )
         else:
             estimator.fit(X, sample_weight=sample_weight)
         if not columns.is_dask(X):

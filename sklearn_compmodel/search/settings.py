@@ -14,7 +14,8 @@ from ..tables import newcomers
 class Settings:
     """The estimator's parameters that bear on the search.
 
-    `base=None` is "auto". Steps and terms need the `domain`.
+    `base=None` is "auto". Steps and terms need the `domain`. With `keeps_weak_links`,
+    any pair may have terms: for drawing gaps, a lost link is worse than a false one.
     """
 
     names: tuple[str, ...]
@@ -28,6 +29,7 @@ class Settings:
     required: tuple[tuple[int, int], ...] = ()
     forbidden: tuple[tuple[int, int], ...] = ()
     domain: Domain | None = None
+    keeps_weak_links: bool = False
 
     def __post_init__(self) -> None:
         for parameter in ("required", "forbidden"):

@@ -131,7 +131,8 @@ def candidates(
         causes = np.array([rule.contrast for rule in rules if rule.contrast >= 0])
         own[child].update(offsets.contrasts.variables(causes).tolist())
     order = np.array(list(own), np.intp)
-    if found.is_dense:
+    is_dense, groups = found.is_dense or settings.keeps_weak_links, np.zeros_like(order)
+    if is_dense and not settings.keeps_weak_links:
         links = np.array([(c, p) for c in own for p in own[c]], int).reshape(-1, 2)
         graph = coo_array((np.ones(len(links)), links.T), (len(offsets.rank),) * 2)
         groups = connected_components(graph, directed=False)[1][order]
@@ -144,10 +145,10 @@ def candidates(
     banned = partners_of(settings.forbidden)
     result = {}
     for at, child in enumerate(order.tolist()):
-        if found.is_dense:
+        if is_dense:
             own[child].update(
                 order[:at][groups[:at] == groups[at]][:_MOST_PARENTS].tolist()
             )
-        if (found.is_dense or child in wanting) and offsets.n_outputs[child]:
+        if (is_dense or child in wanting) and offsets.n_outputs[child]:
             result[child] = np.array(sorted(own[child] - banned.get(child, set())), int)
     return {child: parents for child, parents in result.items() if len(parents)}
