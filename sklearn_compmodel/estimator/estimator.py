@@ -20,12 +20,14 @@ from .progress import CallbackSupportMixin, with_callbacks
 from .sampling import sample_rows
 from .saving import load_estimator, save_estimator
 from .scoring import score_estimator
-from .state import fitted_state
+from .state import CoverMixin, fitted_state
 from .streams import fit_batch
 from .summary import summarize
 
 
-class CompositionalModelEstimator(CallbackSupportMixin, ClassifierMixin, BaseEstimator):
+class CompositionalModelEstimator(
+    CallbackSupportMixin, CoverMixin, ClassifierMixin, BaseEstimator
+):
     """A joint model of a table, composed of marginals, in fewer bits than the data.
 
     Fitted with y, it is a classifier that reads P(y | x) off its joint model of X and

@@ -18,12 +18,14 @@ from .fitting import fit_table
 from .progress import CallbackSupportMixin, with_callbacks
 from .sampling import sample_rows
 from .saving import load_estimator, save_estimator
-from .state import FittedState, fitted_state
+from .state import CoverMixin, FittedState, fitted_state
 from .streams import fit_batch
 from .summary import summarize
 
 
-class CompositionalRegressor(CallbackSupportMixin, RegressorMixin, BaseEstimator):
+class CompositionalRegressor(
+    CallbackSupportMixin, CoverMixin, RegressorMixin, BaseEstimator
+):
     """Predicts the whole distribution of a number, from a joint model of X and y.
 
     The target is binned like any column of numbers, and enters the model last.

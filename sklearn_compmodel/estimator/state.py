@@ -86,6 +86,20 @@ class FittedState:
             )
 
 
+class CoverMixin:
+    """Lists the cover only when asked, since a wide model has 100,000 terms."""
+
+    @property
+    def cover_(self) -> tuple[tuple[str, ...], ...]:
+        """The variables of each table and term, in order of composition."""
+        return fitted_state(self).model.cover
+
+    @property
+    def bases_(self) -> tuple[int, ...]:
+        """The base of each entry of `cover_`."""
+        return tuple(entry.base or 0 for entry in fitted_state(self).model.entries)
+
+
 def install(estimator: BaseEstimator, state: FittedState) -> None:
     """Replace all fitted attributes of the estimator by those of `state`."""
     model, domain = state.model, state.model.domain
@@ -93,8 +107,6 @@ def install(estimator: BaseEstimator, state: FittedState) -> None:
         "_state": state,
         "model_": model,
         "domain_": domain,
-        "cover_": model.cover,
-        "bases_": tuple(entry.base for entry in model.entries),
         "model_bits_": model.bits,
         "data_bits_": state.data_bits,
         "stop_reason_": state.stop_reason,

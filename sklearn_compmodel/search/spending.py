@@ -24,6 +24,8 @@ from .terms.solution import Solution
 
 # With a target, bits go first to what holds it.
 _WORTH_WITHOUT_TARGET = 0.01
+# Terms that keep this share of their gain leave little to win from cheaper tables.
+_KEPT_GAIN = 0.9
 
 
 class Learned(NamedTuple):
@@ -66,6 +68,7 @@ class Spender:
         rounded = [(s.rounded(self._base), s.gain) for s in solutions]
         gains = {terms: gain for terms, gain in rounded if terms.has_inputs}
         if not gains:  # Merging moves variables ahead of those that terms would need.
+            solutions = []
             tables = self._tables.merged() or tables
         whole: tuple[Factor, ...] = (*steps.values(), *tables, *gains)
         is_merged = len(tables) < len(self._plan.counts.scopes)
@@ -75,10 +78,12 @@ class Spender:
             history = self._history(last, gains, largest_base(whole))
             return Learned(whole, history, self._budget.data_bits)
 
-        found = self._allocate(solutions, refiner)
+        found = self._make_room([*steps.values(), *tables], solutions)
+        is_roomy = found is not None
+        found = found or self._allocate(solutions, refiner)
         if all(step.accepted for step in found.history):
             found.history.append(last._replace(move="complete"))
-        shortfall = self._shortfall(whole, solutions, found)
+        shortfall = None if is_roomy else self._shortfall(whole, solutions, found)
         # The order of the stream.
         kinds = Steps, Marginal, Terms
         factors = sorted(found.factors, key=lambda factor: kinds.index(type(factor)))
@@ -111,6 +116,23 @@ class Spender:
                 for slot in slots
             ]
         return allocate(slots, self._budget)
+
+    def _make_room(
+        self, whole: list[Factor], solutions: Sequence[Solution]
+    ) -> Allocation | None:
+        """Keep the tables and the target whole, if coarser terms lose next to nothing.
+
+        That is the usual case at the default budget, and it spares pricing every table
+        at every base, which takes several times as long as the rest of a fit.
+        """
+        others = [s for s in solutions if not self._is_aim(s)]
+        if not others:
+            return None
+        whole = whole + [s.rounded(self._base) for s in solutions if self._is_aim(s)]
+        held = Slot([Option(tuple(whole), 0.0, ())])
+        found = allocate([held, *map(self._slot, others)], self._budget)
+        is_enough = found and found.fit > _KEPT_GAIN * fsum(s.gain for s in others)
+        return found if is_enough else None
 
     def _allocate(
         self, solutions: Sequence[Solution], refiner: Refiner | None

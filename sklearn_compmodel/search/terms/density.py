@@ -27,7 +27,7 @@ _POOLING = 5
 # The first guess counts for less, or it would halve the one link of a narrow table.
 _FIRST_TRUST = 0.2
 # Variances are found on so many records, if the sample is several times as long.
-_FIRST_RECORDS, _LONG = 2**13, 3
+_FIRST_RECORDS, _LONG = 2**12, 2
 # Variances need many updates to reach a tight link, and few steps in between. They
 # end once the loss moves by less than this share.
 _ROUNDS, _PASSES, _SETTLED = 10, 3, 5e-4
@@ -71,7 +71,10 @@ def _fit_together(
     allowed = is_parent[solver.owner[outputs.starts]][:, inputs.blocks.variables]
     before = solver.losses
     prior = _solve_by_evidence(solver, outputs, inputs, allowed)
-    gains = (before - solver.losses) * sample.weights.sum() / first.weights.sum()
+    # New rows give back what the prior has held off of these rows' noise.
+    noise = np.square(solver.coefficients) / np.maximum(prior, np.float32(1e-20))
+    gains = before - solver.losses - np.bincount(solver.owner, noise.sum(axis=1))
+    gains = gains.clip(0) * sample.weights.sum() / first.weights.sum()
     if is_long:
         groups = offsets.children(list(parents), sample)[0]
         solver.use_rows(layout.design(sample.codes, np.float32), groups)

@@ -90,7 +90,11 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
     cost = log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
     is_clear = ranked[:, 1] > cost
-    coded = np.unique(pairs[is_clear[:, None] & (kinds == Kind.CODE)])
+    # A smooth link shows in single states too, but less clearly than in the waves.
+    is_code = kinds == Kind.CODE
+    pair = np.unique(pairs @ [n_variables, 1], return_inverse=True)[1]
+    smooth = np.bincount(pair, ranked[:, 1] * ~is_code.any(axis=1))[pair]
+    coded = np.unique(pairs[(ranked[:, 1] > cost + smooth)[:, None] & is_code])
     # With many faint links, half that will do for the best. They alone will not, since
     # one heavy row swells all tests of a variable.
     variables, firsts = np.unique(pairs, return_index=True)

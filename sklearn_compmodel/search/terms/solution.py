@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from ...factors import MAX_DEGREE, NO_CONTRAST, Terms, coefficient_unit
 from .likelihood import Matrix
 
-# Prices of a bit, in nats, at each of which the terms are cut down to what pays.
-_PRICES = 0.004 * 2.0 ** np.arange(28)
+# Prices of a bit, over the median nats of a coefficient. At each, the terms are cut
+# down to what pays.
+_PRICES = 2.5 ** np.arange(-4, 24)
 # About what a coefficient takes beyond a zero, and what it takes to name an input.
 _COEFFICIENT_BITS, _NAME_BITS = 3, 4
 
@@ -47,7 +48,7 @@ class Solution:
     means : ndarray of shape (n_inputs,)
         What was taken off each input to centre it, which is 0 for the constant.
     gain : float
-        The nats that the terms gain over the table alone.
+        The nats that the terms should gain over the table alone, on as many new rows.
     rules : sequence of Rule
     """
 
@@ -85,8 +86,9 @@ class Solution:
         together = max(1.0, self.gain / max(float(worth.sum()), 1e-9))
         worth *= together
         worth[0] = np.inf
+        typical = np.median(np.append(worth[1:][worth[1:] > 0], 1)).clip(1e-3, 1)
         last = None
-        for price in [0, *_PRICES]:
+        for price in [0, *(typical * _PRICES)]:
             surplus = (worth - price * _COEFFICIENT_BITS).clip(0)
             naming = price * (_NAME_BITS + len(self.outputs))
             kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > naming)
