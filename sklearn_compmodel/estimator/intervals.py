@@ -15,6 +15,8 @@ from scipy.special import ndtri, softmax, stdtrit
 
 from ..domain import Condition
 from ..inference.arrays import Codes, Floats
+from ..model import CompositionalModel
+from ..rows import Cells
 
 # Beforehand, the scale of a bias is log-uniform: from the answer's own standard error
 # up to this angle, which takes a share from 50% to 70%. Its tails reach further.
@@ -23,6 +25,8 @@ _N_SCALES = 12
 # Even a model that copies the rows' share is smoothed and rounded, so at least this
 # part of that share's variance shows as a gap between the two.
 _LEAST_NOISE = 0.25
+# Equal rows with gaps get draws of their own, up to so many: an error of 0.1% at most.
+_MOST_DRAWS = 2**18
 
 
 class Direct(NamedTuple):
@@ -50,6 +54,23 @@ class Respondents(NamedTuple):
     weights: Floats
     squares: Floats
     sizes: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls, model: CompositionalModel, codes: Codes, counts: Cells, weights: Floats
+    ) -> "Respondents":
+        """Complete records, each of which stands for some rows of one weight."""
+        gapped = counts * (codes < 0).any(axis=1)
+        n_draws = np.ceil(gapped * min(1, _MOST_DRAWS / (gapped.sum() + 1))).clip(1)
+        record = np.repeat(np.arange(len(codes)), n_draws.astype(np.intp))
+        codes, counts = codes[record], (counts / n_draws)[record]
+        return cls(
+            model.complete_codes(codes, np.arange(len(codes))),
+            codes >= 0,
+            counts * weights[record],
+            counts * weights[record] ** 2,
+            model.domain.sizes,
+        )
 
     def count(self, variables: Sequence[int], condition: Condition) -> Direct:
         """Return the shares of some variables' joint states in a subgroup."""

@@ -77,8 +77,16 @@ class Bootstrap:
         answer, *refits = (
             each.query(kept, given).probabilities for each in (model, *self.models)
         )
-        direct = self._respondents.count(kept, model.domain.condition(given))
-        return interval_of(answer, refits, direct, confidence)
+        condition = model.domain.condition(given)
+        direct = self._respondents.count(kept, condition)
+        low, high = interval_of(answer, refits, direct, confidence)
+        # What the condition itself settles is in no doubt.
+        is_open = np.ones((), bool)
+        for v in kept:
+            allowed = condition.allowed.get(v, np.ones(model.domain.sizes[v]))
+            is_open = np.logical_and.outer(is_open, allowed)
+        is_open &= is_open.sum() > 1
+        return np.where(is_open, low, answer), np.where(is_open, high, answer)
 
     def link_stability(self) -> dict[tuple[str, str], float]:
         """Return the share of refits that link each pair, the most stable first.
@@ -196,10 +204,5 @@ def _respondents(estimator: Any, halves: Halves) -> Respondents:
             count_tables(each, [(len(domain) - 1,)]) for each in (rows, weighed)
         )
         factors = (after / before.clip(1))[codes[:, -1]]
-    return Respondents(
-        estimator.model_.complete_codes(codes, np.arange(len(codes))),
-        codes >= 0,
-        weights * factors,
-        weights * factors**2 * (1 if unit == 1 else weights),
-        domain.sizes,
-    )
+    counts = weights if unit == 1 else np.ones_like(weights)
+    return Respondents.of(estimator.model_, codes, counts, factors * weights / counts)

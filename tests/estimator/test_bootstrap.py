@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import binomtest
 
@@ -119,7 +120,7 @@ def test_gaps_add_doubt_but_no_bias():
     is_hidden = (X.group == "g1") & (rng.random(2000) < 0.7)
     gapped = X.assign(says=X.says.astype("boolean").mask(is_hidden))
     low, high = yes(resampled(gapped, missing="marginalize"))
-    assert gapped.says.mean() + 0.05 < low < 0.5 < high
+    assert gapped.says.mean() + 0.05 < low < X.says.mean() < high < 0.57
     assert high - low > np.ptp(wilson(X.says))
 
 
@@ -137,7 +138,8 @@ def test_counts_row_order_and_jobs_change_nothing(table):
     X = table[["group", "says"]]
     tally = X.value_counts().reset_index()
     expected = yes(resampled(X))
-    assert_array_equal(yes(resampled(X[::-1], n_jobs=2)), expected)
+    with parallel_config("threading"):
+        assert_array_equal(yes(resampled(X[::-1], n_jobs=2)), expected)
     assert_allclose(
         yes(resampled(tally[X.columns], sample_weight=tally["count"])), expected
     )

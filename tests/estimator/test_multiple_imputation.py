@@ -71,13 +71,13 @@ def test_imputations_differ_by_the_doubt_about_the_model():
 
 
 def test_a_link_too_weak_for_the_search_still_shapes_the_draws():
-    rng, kept = np.random.default_rng(0), []
+    rng, slopes = np.random.default_rng(0), []
     for seed in range(12):
         X = rng.normal(size=(400, 2))
         X[:, 1] += 0.2 * X[:, 0]
-        filled = drawing(seed).fit(X).transform(X * [1, np.nan])
-        kept.append(np.polyfit(*filled.T, 1)[0] / np.polyfit(*X.T, 1)[0])
-    assert np.mean(kept) > 0.6
+        filled = drawing(seed).fit(X).transform(np.tile(X, (5, 1)) * [1, np.nan])
+        slopes.append(np.polyfit(*filled.T, 1)[0])
+    assert np.mean(slopes) > 0.1
 
 
 def test_a_question_that_was_never_asked_is_still_filled():
