@@ -36,23 +36,25 @@ class CompositionalModelEstimator(
     Parameters
     ----------
     base : "auto" or int, default="auto"
-        Probabilities are stored as numerator / base. An integer holds for every
-        marginal, up to the number of rows. "auto" chooses a base for each marginal.
+        Tables store probabilities as numerator / base, and terms are as precise as
+        that many rows can tell. An integer holds for all, up to the number of rows.
+        "auto" chooses a base for each.
     max_bits_ratio : float, default=1.0
         The budget: ``model_bits_ < max_bits_ratio * data_bits_``. It may be infinite.
     criterion : {"predictive", "interdependence"}, default="predictive"
         What the search maximises. "predictive" takes only steps that should help on
         new rows. "interdependence" follows the raw gain in information, and only the
         budget stops it.
-    structure : {"general", "decomposable"}, default="general"
-        A decomposable cover has the running intersection property, which keeps
-        queries cheap.
+    structure : {"general", "tables", "decomposable"}, default="general"
+        "general" refines tables with terms. "tables" has none, so that the model can
+        be exported. "decomposable" also keeps the running intersection property,
+        which makes exact queries cheap.
     max_marginal_size : int, default=None
-        The largest number of variables in one marginal.
+        The largest number of variables in one table or term.
     cover : list of tuple, default=None
-        The ordered marginals to use instead of a search. Variables are given by name
-        or position. Unnamed columns are ``x0, x1, ...``; y comes after them, and is
-        ``target`` unless it has a name.
+        The ordered marginals to use instead of a search. One that brings in no new
+        variable is a term. Variables are given by name or position. Unnamed columns
+        are ``x0, x1, ...``; y comes after them, and is ``target`` unless it has a name.
     required, forbidden : list of pairs, default=None
         Pairs of variables that must, or must not, share a marginal.
     categorical_features : "auto", "all" or array-like, default="auto"
@@ -84,9 +86,9 @@ class CompositionalModelEstimator(
     domain_ : Domain
         The variables and their states. The target, if any, is last.
     cover_ : tuple of tuple of str
-        The variables of each marginal, in order of composition.
+        The variables of each table and term, in order of composition.
     bases_ : tuple of int
-        The base of each marginal.
+        The base of each of those.
     model_bits_, data_bits_ : int
         The lengths of the encoded model and of the encoded training rows.
     stop_reason_ : {"converged", "budget"}
