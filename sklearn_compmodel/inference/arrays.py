@@ -85,10 +85,13 @@ def spread_cells(
     return cells
 
 
-def pick(chances: Floats, uniforms: Floats) -> Indices:
+def pick(chances: Floats, uniforms: Floats) -> Codes:
     """Draw a state from each column of probabilities."""
-    bounds = chances.cumsum(axis=0)
-    return (uniforms * bounds[-1] >= bounds[:-1]).sum(axis=0)
+    bounds = chances.copy()
+    # NumPy's own running sum is several times slower along the first axis.
+    for below, above in pairwise(bounds):
+        above += below
+    return (uniforms * bounds[-1] >= bounds[:-1]).sum(axis=0, dtype=np.int16)
 
 
 def tally(states: Codes, size: int, weights: Floats | None = None) -> Floats:

@@ -18,11 +18,13 @@ from .arrays import TINY, Codes, Floats, Indices, Mask, tally
 from .guides import N_TRIALS, Guide
 from .particles import Particles, draw_particles
 
-# A row gets as many particles as have so many states and inputs in all, within bounds.
+# A row gets as many particles as have so many states in all, within bounds. An input of
+# a term costs about a quarter of a state.
 _ROW_ENTRIES = 2**15
 _FEWEST, _MOST = 32, 256
-# Where its log-probability would be off by more than this, it gets up to 16 times more.
-_TOLERANCE = 0.075
+# It gets more in proportion as the variance of its log-weights is above this. With the
+# fewest particles, that holds its log-probability to about 0.07 nats.
+_SPREAD = 0.18
 _MOST_EXTRA = 16
 # Listing so many completions costs about as much as guiding and drawing some.
 _FEW_COMPLETIONS = 128
@@ -42,10 +44,12 @@ class Completions:
             np.clip(_BLOCK_STATES // self._sizes.sum(), 1, _BLOCK_PARTICLES)
         )
         n_inputs = max((len(t.inputs) for t in network.terms.values()), default=0)
-        usual = np.clip(_ROW_ENTRIES / (self._sizes.sum() + n_inputs), _FEWEST, _MOST)
-        self._usual, self._work = usual, work
+        usual = np.clip(
+            _ROW_ENTRIES / (self._sizes.sum() + n_inputs / 4), _FEWEST, _MOST
+        )
+        self._usual, self._work = 2 ** int(np.log2(usual)), work
         # A row with so few completions lists them all.
-        self.most_listed = max(1, max(_FEW_COMPLETIONS, 2 * usual) * work)
+        self.most_listed = max(1, max(_FEW_COMPLETIONS, 2 * self._usual) * work)
 
     @cached_property
     def guide(self) -> Guide:
@@ -100,8 +104,8 @@ class Completions:
                 yield alike[start : start + step], count
 
     def _counts(self, spread: Floats) -> Floats:
-        wanted = np.clip(spread / _TOLERANCE**2, self._usual, self._usual * _MOST_EXTRA)
-        return 2 ** np.log2(wanted * self._work).round().clip(1)
+        wanted = self._usual * np.clip(spread / _SPREAD, 1, _MOST_EXTRA)
+        return 2 ** np.floor(np.log2(wanted * self._work)).clip(1)
 
     def _listed(self, codes: Codes, keys: Keys, is_open: Mask, n: int) -> Particles:
         states = np.repeat(codes[:, :, None], n, axis=2)
@@ -116,23 +120,18 @@ class Completions:
 
 
 def gap_chances(
-    particles: Particles,
-    shares: Floats,
-    variable: int,
-    rows: Indices,
-    size: int,
-    is_exact: bool,
+    particles: Particles, variable: int, size: int, rows: Indices, is_exact: bool
 ) -> Floats:
     """Return a variable's probabilities in the rows that lack it, states first."""
-    states, shares = particles.states[variable, rows], shares[rows]
+    states, shares = particles.states[variable, rows], particles.shares[rows]
     if variable not in particles.chances:
         return tally(states, size, shares)
     chances = particles.chances[variable][1]
     weighted = np.einsum("srp,rp->sr", chances, shares)
     if is_exact:
         return weighted
-    # The draws also show how the chances should have leant, but noisily. That part is
-    # shrunk by how much of it noise would explain, which fades as particles are added.
+    # Those chances trust the guide. The weights of the draws show how far it was off,
+    # but noisily. So that is shrunk by what noise would explain, which fades with work.
     extra, plain = shares - 1 / shares.shape[1], chances.mean(axis=2)
     lean = tally(states, size, extra) - (weighted - plain)
     noise = np.square(extra).sum(axis=1) * (1 - np.square(plain).sum(axis=0))

@@ -16,16 +16,18 @@ import numpy as np
 
 from ..factors import Network
 from ..hashing import Keys, scramble
-from ..rows import in_batches
 from .arrays import TINY, Codes, Floats, Indices, Mask, log, starts_of, tally
 from .particles import Particles, draw_particles
 
 # Trial particles of a row. Half as many lose accuracy, and twice as many gain little.
 N_TRIALS = 8
 # How far each sweep moves the guides. Full steps would swing between two causes.
-_STEPS = (1, 0.7, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5)
+_STEPS = (0.8, 0.7, 0.7, 0.5, 0.5, 0.5, 0.5, 0.5)
 # A row has sweep i only if its log-weights have a variance of i**2 times this.
 _SPREAD = 0.15
+# Or if its beliefs have just leapt by so many nats, since they may have overshot to
+# where all trials agree.
+_LEAP = 5
 # Keeps a state within reach though a table's zeros rule it out in all the trials.
 _FLOOR = 1e-12
 # The product of two such exponentials stays within floating point.
@@ -95,6 +97,7 @@ class Guide:
         for v, shares in allowed.items():
             news[self._runs[v]] *= shares[:, None]
         rows, spreads = np.arange(len(keys)), np.zeros(len(keys))
+        leaps = np.zeros(len(keys))
         for sweep in range(len(_STEPS) + 1):
             own = news.take(rows, axis=1)
             logits = np.zeros_like(own)
@@ -108,11 +111,11 @@ class Guide:
                 mean_logits=self._by_variable(logits, self._network.terms),
             )
             spreads[rows] = trial.log_weights.clip(-_DEAD).var(axis=1)
-            is_open = spreads[rows] >= _SPREAD * sweep**2
+            is_open = (spreads[rows] >= _SPREAD * sweep**2) | (leaps > _LEAP)
             if sweep == len(_STEPS) or not is_open.any():
                 break
-            self._sweep(trial, is_open, own, logits, allowed, _STEPS[sweep])
-            news[:, rows], rows = own, rows[is_open]
+            leaps = self._sweep(trial, is_open, own, logits, allowed, _STEPS[sweep])
+            news[:, rows], rows, leaps = own, rows[is_open], leaps[is_open]
         return self._by_variable(news), spreads
 
     def _by_variable(self, values: Floats, chosen: Any = None) -> dict[int, Floats]:
@@ -127,8 +130,12 @@ class Guide:
         logits: Floats,
         allowed: Mapping[int, Floats],
         step: float,
-    ) -> None:
-        """Renew the news of the open rows' gaps, from the last variable back."""
+    ) -> Floats:
+        """Renew the news of the open rows' gaps, from the last variable back.
+
+        Returns the largest divergence in each row between a gap's old and new beliefs.
+        """
+        leaps = np.zeros(len(is_open))
         for v, (drawn, chances) in reversed(trial.chances.items()):
             if not len(rows := drawn[is_open[drawn]]):
                 continue
@@ -143,11 +150,14 @@ class Guide:
             old = np.log(news[run, rows] + TINY)
             move = step * (logs - old)
             news[run, rows] = _scaled(old + move)
+            before = chances.mean(axis=2)[:, is_open[drawn]]
+            after = _scaled(np.log(before + TINY) + move)
+            after /= after.sum(axis=0)
+            leap = np.einsum("sr,sr->r", after - before, move.clip(-_DEAD))
+            leaps[rows] = np.maximum(leaps[rows], leap)
             # Earlier gaps need not explain again what this one now explains.
-            belief = _scaled(
-                np.log(chances.mean(axis=2)[:, is_open[drawn]] + TINY) + move
-            )
-            logits.put(cells, apart + links.effects @ (belief / belief.sum(axis=0)))
+            logits.put(cells, apart + links.effects @ after)
+        return leaps
 
     def _from_tables(
         self,
@@ -164,8 +174,9 @@ class Guide:
         for child, effects in self._links[parent].in_tables.items():
             run = self._runs[child]
             cost = max(effects.size, n_trials * size * len(self._tables[child]))
-            for at in in_batches(
-                np.arange(len(rows)), [cost] * len(rows), _BLOCK_ENTRIES
+            step = max(1, _BLOCK_ENTRIES // cost)
+            for at in (
+                slice(start, start + step) for start in range(0, len(rows), step)
             ):
                 states = {
                     v: trial.states[v, rows[at]].T for v in network.table_parents[child]
@@ -251,5 +262,5 @@ def _from_terms(links: Links, logits: Floats, news: Floats) -> Floats:
         shape = len(factors), -1, logits.shape[1]
         ratios = factors @ news[run].reshape(shape)
         ratios /= factors @ weights[run].reshape(shape) + TINY
-        logs += np.log(ratios + TINY).sum(axis=0)
+        logs += np.log(np.maximum(ratios, TINY, out=ratios), out=ratios).sum(axis=0)
     return logs

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from ..hashing import Keys, scramble, uniforms
 from .arrays import LOWEST, TINY, Codes, Floats, Indices, log, log_sum, pick
 
 
-class Particles(NamedTuple):
+@dataclass(frozen=True)
+class Particles:
     """Equally many completions of each of some rows.
 
     Attributes
@@ -30,12 +31,12 @@ class Particles(NamedTuple):
     log_weights: Floats
     chances: dict[int, tuple[Indices, Floats]]
 
-    @property
+    @cached_property
     def log_totals(self) -> Floats:
         """The logarithm of each row's sum of weights."""
         return log_sum(self.log_weights.T)
 
-    @property
+    @cached_property
     def shares(self) -> Floats:
         """The weights, divided by their row's sum."""
         return np.exp(self.log_weights - self.log_totals.clip(LOWEST)[:, None])
@@ -81,6 +82,7 @@ def draw_particles(
     flat, gaps = states.reshape(n_variables, -1), states[:, :, 0] < 0
     log_weights = np.full((n_rows, n_particles), -np.log(n_particles))
     strata, drawn = _strata(n_variables, n_particles), {}
+    shifts = uniforms(keys, np.arange(n_variables)[:, None])
     places = np.arange(log_weights.size).reshape(log_weights.shape)
     for child, sums in network.walk(flat, drawn=True):
         if needed is not None and child not in needed:
@@ -99,9 +101,9 @@ def draw_particles(
             if child in guides:
                 chances *= guides[child][:, at, None]
             chances /= np.maximum(chances.sum(axis=0), TINY)
-            numbers = strata[child] + uniforms(keys[at], child)[:, None]
+            numbers = strata[child] + shifts[child, at, None]
             states[child, at] = own = pick(chances, numbers - (numbers >= 1))
-            found = chances.take(own * own.size + places[: len(at)])
+            found = chances.take(own * np.intp(own.size) + places[: len(at)])
             log_weights[at] -= np.log(np.where(found > 0, found, np.inf))
             if child in allowed:
                 log_weights[at] += log(allowed[child])[own]

@@ -120,10 +120,7 @@ class RowInference:
             asked = with_state(codes, len(self._sizes), target, GAP)
             for rows, particles, is_exact in self.completions(asked, left):
                 at, size = np.arange(len(rows)), self._sizes[target]
-                chances = gap_chances(
-                    particles, particles.shares, target, at, size, is_exact
-                )
-                logs[rows] = log(chances).T
+                logs[rows] = log(gap_chances(particles, target, size, at, is_exact)).T
         by_state = np.ascontiguousarray(logs.T)
         by_state -= log_sum(by_state)
         return by_state.T
@@ -135,10 +132,10 @@ class RowInference:
             for found in self.listed.marginals(self._in_steps(codes), left):
                 yield from self._in_states(*found)
         for rows, particles, is_exact in self.completions(codes, left):
-            gaps, shares = codes[rows].T < 0, particles.shares
+            gaps = codes[rows].T < 0
             for v in np.flatnonzero(gaps.any(axis=1)).tolist():
                 at, size = np.flatnonzero(gaps[v]), self._sizes[v]
-                chances = gap_chances(particles, shares, v, at, size, is_exact)
+                chances = gap_chances(particles, v, size, at, is_exact)
                 yield rows[at], np.full(len(at), v), chances
 
     def _in_states(

@@ -16,14 +16,14 @@ from .arrays import LOWEST, TINY, Codes, Floats
 from .estimates import Completions
 from .particles import Particles, draw_particles
 
-TOLERANCE = 0.003
+TOLERANCE = 0.004
 """Work on a query stops once no probability has a larger standard error."""
 
 # The spread of so many independent runs gives the standard error.
 _N_RUNS = 32
-_MAX_ROUNDS = 32
+_MAX_ROUNDS = 64
 # A small model is given the work that a survey of 100 questions needs anyway.
-_LEAST_STATES = 2**22
+_LEAST_STATES = 2**21
 _MAX_CELLS = 2**18
 # With fewer particles that count, neither an estimate nor its error can be trusted.
 _LEAST_WORTH = 200
@@ -56,7 +56,10 @@ def _rounds(
     completions: Completions, given: Condition, needed: Collection[int], seed: int
 ) -> Iterator[Particles]:
     """Yield particles of the needed variables for ever, with a row for each run."""
-    network, n_particles = completions.network, max(2, completions.block // _N_RUNS)
+    network, n_particles = (
+        completions.network,
+        max(2, completions.block // _N_RUNS // 2),
+    )
     row = np.zeros((len(network.order), 1), completions.dtype)
     row[list(needed)] = GAP
     row[list(given.known), 0] = list(given.known.values())
@@ -90,11 +93,11 @@ def estimate_query(
             f"The answer would have {n_cells:,} cells, and an estimate can fill "
             f"{_MAX_CELLS:,}. Ask for fewer variables at a time."
         )
+    if not kept:
+        return np.ones(()), Estimate(np.zeros(_N_RUNS), 0)
     upstream = network.ancestors(given.variables)
     needed = network.ancestors([*kept, *upstream])
-    # Nothing that is drawn depends on this one, so its chances serve for its draws.
-    last = max(kept, key=network.order.index, default=None)
-    last = None if last in upstream else last
+    last = max(kept, key=network.order.index)
     strides = {v: prod(shape[axis + 1 :]) for axis, v in enumerate(kept)}
     least = _LEAST_STATES / sum(network.domain.sizes[v] for v in needed)
 
@@ -107,14 +110,18 @@ def estimate_query(
         cells = np.indices(weights.shape)[0] * n_cells
         for v in strides.keys() - {last}:
             cells += particles.states[v] * np.intp(strides[v])
-        if last is not None:
-            weights = weights * particles.chances[last][1]
-            cells = cells + np.arange(len(weights))[:, None, None] * strides[last]
+        # The last variable counts with its chances. Where the weights depend on its
+        # draw, they correct those by as much as they differ from their mean.
+        chances = particles.chances[last][1]
+        states = np.arange(len(chances))[:, None, None]
+        luck = ((particles.states[last] == states) - chances) * (last in upstream)
+        weights = weights * chances + (weights - weights.mean()) * luck
+        cells = cells + states * strides[last]
         sums *= fading
         np.add.at(sums.ravel(), cells.ravel(), weights.ravel())
 
         total = sums.sum() + TINY
-        table, worth = sums.sum(axis=0) / total, total**2 / (squares + TINY)
+        table, worth = sums.sum(axis=0).clip(0) / total, total**2 / (squares + TINY)
         deviations = (sums - sums.sum(axis=1, keepdims=True) * table) / total
         deviations *= np.sqrt(_N_RUNS / (_N_RUNS - 1))
         estimate = Estimate(deviations.reshape(-1, *shape), 1 / max(worth, 1))
@@ -122,7 +129,7 @@ def estimate_query(
             break
     if worth < _LEAST_WORTH:
         raise _too_improbable(worth, n_drawn)
-    return table.reshape(shape), estimate
+    return table.reshape(shape) / table.sum(), estimate
 
 
 def draw_given(
@@ -145,7 +152,7 @@ def draw_given(
         raise _too_improbable(worth, len(trial))
     rng, n_kept = np.random.default_rng(seed), 0
     while n_kept < len(codes):
-        states, logs, _ = next(rounds)
+        logs = (particles := next(rounds)).log_weights
         is_kept = logs - trial[cap] > -rng.exponential(size=logs.shape)
-        rows = rng.permutation(states[:, is_kept].T)[: len(codes) - n_kept]
+        rows = rng.permutation(particles.states[:, is_kept].T)[: len(codes) - n_kept]
         codes[n_kept : (n_kept := n_kept + len(rows))] = rows
