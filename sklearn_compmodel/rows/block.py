@@ -17,7 +17,8 @@ from scipy.sparse import csr_array
 Variables = tuple[int, ...]
 Result = TypeVar("Result")
 
-# An indicator matrix holds at most this many states of one variable, less one.
+# An indicator matrix holds at most this many states of one variable, less one. Past
+# that, counting a table is quicker than adding up its indicators.
 WATCHED_STATES = 16
 # Entries in the sums that one round over the rows may return.
 _ROUND_ENTRIES = 2**22

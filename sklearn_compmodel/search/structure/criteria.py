@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 _LINK_CHARGE = 0.67
 # Even among few variables, choosing a strength flatters a link.
 _LEAST_SURPRISE = 3.0
+# Up to so many rows, listing the log-gamma function is quicker than calling it.
 _LOOKUP_LIMIT = 2**17
 
 

@@ -25,6 +25,7 @@ from ...rows import (
 
 Sums = NDArray[np.integer]
 
+# At most 32 MB for most tables. What is dropped is counted again.
 _KEPT_ENTRIES = 2**23
 
 
