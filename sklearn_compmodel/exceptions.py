@@ -11,7 +11,7 @@ class UnacceptableModelError(ValueError):
 
 
 class QueryTooCostlyError(ValueError):
-    """An exact query would need a table past the stated limit."""
+    """An answer is too costly to compute exactly, and is not to be estimated."""
 
 
 class BudgetWarning(UserWarning):

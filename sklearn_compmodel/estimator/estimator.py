@@ -310,7 +310,7 @@ class CompositionalModelEstimator(
         ------
         QueryTooCostlyError
             If `given` is both too costly to condition on and too improbable to be
-            met by rejection.
+            reached by weighted draws.
         """
         return sample_rows(fitted_state(self), n_samples, given, random_state)
 

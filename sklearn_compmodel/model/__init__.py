@@ -1,4 +1,4 @@
-"""Distributions, their composition, and exact inference on the result."""
+"""Distributions, their composition, and inference on the result."""
 
 from .algebra import anticipate, compose, product
 from .composed import ComposedModel
