@@ -82,8 +82,8 @@ def _cross_tabs(data: Path, quick: bool) -> Table:
         "the rows, on the same states. Loss is that of the other rows' states, "
         f"in nats a row. A cell of a two-way table is well filled from {WELL_FILLED} "
         "training rows on. It is *off* if its share there is over 1.96 standard errors "
-        f"from its share in {N_DRAWS:,} draws from the model. Standard errors allow for "
-        "the weights and the draws.",
+        f"from its share in {N_DRAWS:,} draws from the model. Standard errors allow "
+        "for the weights and the draws.",
         [
             "set",
             "rows",

@@ -22,6 +22,8 @@ from .solution import Rule
 
 # A pattern that is not at least this much likelier than chance is left to the tables.
 _LEAST_ODDS = 2
+# Records times pairs of variables, which takes about a second. Wider tables use fewer.
+_WORK = 2**31
 
 
 def skip_rules(
@@ -33,6 +35,8 @@ def skip_rules(
     """
     domain, rank, contrasts = settings.variables, offsets.rank, offsets.contrasts
     banned = partners_of(settings.forbidden)
+    n_pairs = len(domain) * sum(bool(variable.missing_state) for variable in domain)
+    sample = sample.first(max(_WORK // n_pairs, 1))
     rules: dict[int, list[Rule]] = {}
     guarded: dict[tuple[int, int], NDArray[np.bool_]] = {}
     for gate, state, question, odds in _patterns(domain, offsets, sample):
