@@ -16,7 +16,7 @@ from .. import data as sets
 from ..harness import Table, timed
 
 HIDDEN_SHARE = 0.2
-MAX_ROWS = 2000
+MAX_ROWS = 1000
 
 
 def run(data: Path, quick: bool) -> list[Table]:

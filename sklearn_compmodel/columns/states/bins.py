@@ -113,7 +113,7 @@ class Bins:
     @property
     def lows(self) -> tuple[float, ...]:
         """The least value seen in each bin."""
-        return tuple(self.pieces.lows[start] for start in self.starts)
+        return tuple(map(self.pieces.lows.__getitem__, self.starts))
 
     @property
     def highs(self) -> tuple[float, ...]:
@@ -177,14 +177,15 @@ class Bins:
             cuts = self._spell(self.cuts)
             inner = (f"[{first}, {stop})" for first, stop in pairwise(cuts))
             return (f"< {cuts[0]}", *inner, f">= {cuts[-1]}")
-        ends = self._spell(self.lows + self.highs)
+        lows, highs = self.lows, self.highs
+        ends = self._spell(lows + highs)
         is_plain = self.scale in ("integer", "real")
         return tuple(
             f"[{first}, {last}]"
             if low != high
             else (plain_label(low) if is_plain else first)
             for low, high, first, last in zip(
-                self.lows, self.highs, ends, ends[len(self) :], strict=False
+                lows, highs, ends, ends[len(self) :], strict=False
             )
         )
 

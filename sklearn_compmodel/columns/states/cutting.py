@@ -75,6 +75,8 @@ def _halved(starts: np.ndarray, points: np.ndarray, weights: np.ndarray) -> np.n
     enough = max(before[-1] / len(starts), 2 * WELL_FILLED)
     is_wide = widths > (points[-1] / 2 - points[0] / 2) / len(starts)
     found = np.flatnonzero(is_wide & (before[stops] - before[starts] > enough))
+    if not len(found):
+        return starts
     found = found[np.argsort(-widths[found], kind="stable")][
         : MAX_AUTO_BINS - len(starts)
     ]
