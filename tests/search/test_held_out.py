@@ -8,7 +8,12 @@ from sklearn_compmodel.rows import LocalRows
 from sklearn_compmodel.search import Settings
 from sklearn_compmodel.search.budget import Budget
 from sklearn_compmodel.search.smoothing import smooth_conditionals
-from sklearn_compmodel.search.structure import climbing, plan_tables, planning
+from sklearn_compmodel.search.structure import (
+    climbing,
+    deepening,
+    plan_tables,
+    planning,
+)
 from sklearn_compmodel.search.structure.graph import Graph
 from sklearn_compmodel.search.structure.ordering import strongest_first
 from tests.search.sources import trait_rows
@@ -75,6 +80,15 @@ def test_deepening_takes_over_from_a_crowded_climb(monkeypatch):
     assert found > held_out(codes, 10_000)
 
 
+def test_deepening_ends_where_only_luck_is_left(monkeypatch):
+    def n_found():
+        return sum(n_links(plan_of(sparse_network(1000, 30, s)[0])) for s in range(4))
+
+    found = n_found()
+    monkeypatch.setattr(deepening, "_LUCK", 0)
+    assert found < n_found()
+
+
 def test_weak_moves_wait_so_that_fewer_are_taken_back(monkeypatch):
     def n_removals():
         plans = (plan_of(sparse_network(8000, 20, seed)[0]) for seed in range(6))
@@ -128,7 +142,7 @@ def test_counts_that_favour_no_strength_get_a_middling_one():
 
 def test_the_forest_joins_clusters_of_close_variables():
     rng = np.random.default_rng(0)
-    points = np.repeat(rng.random(5) * 20, 5) + rng.random(25) / 10
+    points = np.repeat([0, 9, 3, 12, 6], 5) + rng.random(25) / 10
     distances = np.abs(points - points[:, None])
     graph = Graph((2,) * 25, Settings(tuple(map(str, range(25)))))
     order = strongest_first(graph, [(range(25), 100 - distances)])

@@ -61,6 +61,8 @@ class Appraiser:
             )
         )
         growing = np.flatnonzero(extends).tolist()
+        # Small tables that are neighbours are counted together.
+        growing.sort(key=lambda at: graph.n_cells(families[at]))
         entries = [graph.n_cells(families[at]) * len(self._columns) for at in growing]
         for batch in in_batches(growing, entries):
             found, by_variable = self._extend([families[at] for at in batch])
