@@ -34,12 +34,12 @@ _HELD_ROWS = 1000
 # An ordered target's place, spread, skew and tails, ever less free to vary.
 _WAVES, _DAMPING = 4, 3
 # In standard errors. Noise ends the rounds near 1, and only logic pays below that.
-_THRESHOLDS = 3 * 0.68 ** np.arange(8)
+_THRESHOLDS = 2.5 * 0.76 ** np.arange(10)
 # The solver's passes between changes of the prior, and for a fit that must converge.
 _FEW_PASSES, _MANY_PASSES = 4, 20
 _UPDATES = 3
 # Nats of held-out loss by which a round counts as better, and as the last worth trying.
-_BETTER, _HOPELESS = 2, 4
+_BETTER, _HOPELESS = 2, 6
 # Inputs with fewer degrees of freedom cost bits and time, and gain nothing.
 _LEAST_FREEDOM = 0.3
 # The fit is timid where classes are separable, and rash where all is noise. So the

@@ -21,23 +21,15 @@ from .target_inputs import Numbers, Products, alone
 CURVATURE_FLOOR = 0.25
 """One row in full doubt. It bounds the effect of an input whose rows are certain."""
 
-DEGREE_COST = 0.08
-"""The further evidence that each contrast of a product needs: there are more such."""
-
 # Effects of about 0.4 in the log-odds are expected until the evidence says more.
 _FIRST_VARIANCE = 0.15
-# Each own term borrows so many well-determined coefficients from all of them.
-_POOLING = 2
+# Each own term borrows this much of a well-determined coefficient from all of them.
+# With more, useless features keep too wide a prior.
+_POOLING = 0.7
 # The solver overcounts what the rows determine where few of them are in doubt.
-_WIDENING = 1.4
+_WIDENING = 1.2
 # At 0 the sparse prior is a lasso's. This spares strong effects some of its shrinkage.
 _RELAXATION = 0.25
-
-
-def hurdles(products: Products) -> Matrix:
-    """Return the evidence that each product needs, relative to a single contrast."""
-    degrees = (products != NO_CONTRAST).sum(axis=1)
-    return (1 + DEGREE_COST * (degrees - 1)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,8 +142,7 @@ class Folds:
         It takes `threshold` standard errors off the size of an input's coefficients.
         """
         information = self._information(curvature) / self.output_damping.sum()
-        ratios = np.sqrt(self._squares() * information)
-        ratios /= np.float32(threshold) * hurdles(self.products)
+        ratios = np.sqrt(self._squares() * information) / threshold
         sparse = ratios * (1 + ratios) ** _RELAXATION / information
         return replace(self, variances=np.where(self.terms < 0, sparse, self.variances))
 

@@ -15,16 +15,16 @@ import numpy as np
 from ...factors import NO_CONTRAST
 from .likelihood import Matrix
 from .solver import Solver
-from .target_folds import CURVATURE_FLOOR, DEGREE_COST, Folds, hurdles
+from .target_folds import CURVATURE_FLOOR, Folds
 from .target_inputs import Features, Numbers, Products, alone
 
 # What a fold tries and admits in a round, for 1,000 rows and one output. More of
-# either costs time in proportion, and gains about 1% of the loss when doubled.
-_STEMS, _BATCH = 96, 48
+# either costs time and gains nothing that the benchmarks can measure.
+_STEMS, _BATCH = 96, 36
 # Outputs past this many widen no batch, so that time is linear in the classes.
 _MOST_OUTPUTS = 32
-# One stem's products share their rows, so a few of them say all that it has to say.
-_PER_STEM = 3
+# One stem's products share their rows, so two of them say all that it has to say.
+_PER_STEM = 2
 # The share of stems that give up a contrast, so as to trade it for a better one.
 _SWAPS = 0.3
 # Others' effects may hide some of a product's, so it gets a trial below the threshold.
@@ -79,8 +79,7 @@ def grown(
         slopes = (stem_values * residuals[rows]) @ multipliers.T
         curvature = (np.square(stem_values) * doubts[rows]) @ squares.T
         curvature += CURVATURE_FLOOR
-        scores = np.abs(slopes) / np.sqrt(curvature)
-        scores /= (hurdles(drawn.products)[:, None] + DEGREE_COST) * threshold
+        scores = np.abs(slopes) / (np.sqrt(curvature) * threshold)
         # A first variance of half the squared standard error takes a third of a step.
         firsts = 0.5 / (curvature * folds.output_damping[drawn.outputs])
         room = batch

@@ -26,7 +26,7 @@ _OWN_WAVES, _DAMPING = 5, 2.0
 _SMOOTH_FACTORS, _COMMON_STATES = 2, 16
 # Thresholds that a round tries for the average scale, and contrasts in all. They
 # bound a round's time, and later rounds draw others.
-_CUTS, _MOST_FACTORS = 5, 400
+_CUTS, _MOST_FACTORS = 8, 400
 # The share of those draws that ignores how much a variable has mattered so far.
 _EXPLORATION = 0.2
 
