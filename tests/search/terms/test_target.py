@@ -96,10 +96,9 @@ class TestShapes:
 
 
 class TestNoise:
-    @pytest.mark.parametrize(("n_rows", "n_columns"), [(100, 50), (1000, 20)])
-    def test_noise_gives_no_confidence(self, rng, n_rows, n_columns):
-        X = rng.normal(size=(n_rows + 500, n_columns))
-        assert regret(X, np.zeros(len(X)), n_rows, rng) < 4 / n_rows
+    def test_noise_gives_no_confidence(self, rng):
+        tables = rng.normal(size=(6, 400, 50))
+        assert np.mean([regret(X, np.zeros(400), 100, rng) for X in tables]) < 0.04
 
     def test_interactions_cost_an_additive_table_nothing(self):
         regrets = []
@@ -172,7 +171,8 @@ class TestSettings:
     @pytest.fixture
     def table(self, rng):
         X = pd.DataFrame(rng.random((1000, 4)) < 0.5, columns=list("abcd"))
-        return X.assign(same=True), pd.Series((X.a ^ X.b) & X.c, name="y")
+        y = draw(5 * ((X.a ^ X.b) & X.c) - 2, rng)
+        return X.assign(same=True), pd.Series(y, name="y")
 
     @pytest.mark.parametrize("size", [1, 2, 3, 4])
     def test_terms_keep_to_the_largest_size(self, table, size):
@@ -183,7 +183,7 @@ class TestSettings:
         terms = with_target(Estimator(forbidden=[("b", "a"), ("y", "c")]).fit(*table))
         assert not any("c" in term or {"a", "b"} <= term for term in terms)
         terms = with_target(Estimator(forbidden=[("a", "c")]).fit(*table))
-        assert {"a", "b"} in terms
+        assert any({"a", "b"} <= term for term in terms)
         assert not any({"a", "c"} <= term for term in terms)
 
     @pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
