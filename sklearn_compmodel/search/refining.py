@@ -60,7 +60,7 @@ class Refiner:
             return self._fitted(offsets, offsets.admit(settings.term_entries))
         found = screen(offsets, self._small_sample)
         self._clear = found.clear
-        offsets.keep_codes(found.coded)
+        offsets.keep_detail(found.detailed)
         if any(settings.variables[v].missing_state for v in offsets.parents):
             offsets.rules = skip_rules(offsets, self._sample, settings)
         return self._fitted(offsets, candidates(offsets, found, settings)) + last
@@ -73,7 +73,7 @@ class Refiner:
     ) -> list[Solution]:
         """Return a few terms to stand in for the parents that planned families lose."""
         offsets = self._offsets(tables, steps)
-        offsets.keep_codes(np.zeros(0, np.intp))
+        offsets.keep_detail(np.zeros(0, np.intp))
         banned, parents = partners_of(self._settings.forbidden), {}
         for *planned, child in families:
             others = self._clear[self._clear[:, 0] == child, 1].tolist()

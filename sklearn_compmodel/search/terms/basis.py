@@ -17,7 +17,7 @@ Numbers = NDArray[np.intp]
 Entry = tuple[int, int, int, bool, int]
 """A contrast's variable, kind and order, whether it is an output, and its number."""
 
-# Four waves lose a little on real scales, and ten gain nothing.
+# Four waves lose a little on real scales. More gain only where they show as detail.
 _WAVES = 6
 # Each output costs a row of every matrix product. Rarer states are left to tables.
 _OUTPUT_STATES = 64
@@ -35,7 +35,7 @@ class Kind(IntEnum):
     CURVE = 1  # its next few
     LABEL = 2  # states of an unordered variable
     ASIDE = 3  # a gap, and states that lie beside a scale or are heaped on it
-    CODE = 4  # the other states of a scale of whole numbers, which may be mere codes
+    DETAIL = 4  # a scale's further waves or, if its values may be codes, its states
 
 
 class Basis:
@@ -66,7 +66,7 @@ class Basis:
         for variables, number in sources.items():
             products = np.array([[number, Kind.LABEL, 1, False]])
             for variable in variables:
-                own = self[(self.variables == variable) & (self.kinds != Kind.CODE)]
+                own = self[(self.variables == variable) & (self.kinds != Kind.DETAIL)]
                 products = products.repeat(len(own), axis=0)
                 products = np.c_[products, np.resize(own.numbers, len(products))]
                 products[:, 2] *= np.resize(own._orders, len(products))
@@ -120,6 +120,9 @@ def list_contrasts(
         yield position, Kind.CURVE if at else Kind.SLOPE, at + 1, True, first + at
     is_long = n_ordered - 1 > _WAVES
     are_codes = is_long and all(point % 1 == 0 for point in variable.points or ())
+    if not are_codes:
+        for at in range(_WAVES, contrasts.n_waves[position]):
+            yield position, Kind.DETAIL, 1, True, first + at
     ranked = sorted(range(len(rows)), key=lambda state: -rows[state])
     found, heap = [], _HEAP * sum(rows) / min(n_ordered or 1, _OUTPUT_STATES)
     # The commonest label is what the others are set against.
@@ -130,7 +133,7 @@ def list_contrasts(
         elif is_long and rows[state] > heap:
             kind = Kind.ASIDE
         elif are_codes:
-            kind = Kind.CODE
+            kind = Kind.DETAIL
         else:
             continue
         if rows[state] > 2:

@@ -65,10 +65,10 @@ class Offsets:
         self.n_outputs = np.bincount(self.outputs.variables, minlength=len(self.rank))
         self._firsts = self.rank[self.outputs.variables].searchsorted(self.rank)
 
-    def keep_codes(self, variables: NDArray[np.intp]) -> None:
-        """Take all other scales for scales alone, with no contrasts for their codes."""
-        is_code = self.inputs.kinds == Kind.CODE
-        self._use(self.inputs[~is_code | np.isin(self.inputs.variables, variables)])
+    def keep_detail(self, variables: NDArray[np.intp]) -> None:
+        """Take all other scales for smooth, and drop the contrasts of their detail."""
+        is_detail = self.inputs.kinds == Kind.DETAIL
+        self._use(self.inputs[~is_detail | np.isin(self.inputs.variables, variables)])
 
     def admit(self, entries: Sequence[tuple[int, ...]]) -> dict[int, NDArray[np.intp]]:
         """Return each child's inputs for the terms that a user's cover lists.

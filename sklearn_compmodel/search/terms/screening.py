@@ -26,6 +26,8 @@ Numbers = NDArray[np.intp]
 SCREENED_RECORDS = 2**12
 _CELLS = 2**24  # of the residuals, for which very wide tables give up records
 _OUTPUTS_AT_ONCE = 512
+# Detail makes a scale's tests ten times as many, which a wide table cannot afford.
+_DETAILED_OUTPUTS = 2048
 # Nats by which a pair must beat the number of pairs, and deviations by which all tests
 # together must beat chance: noise passes either about once in a few hundred tables.
 _CLEAR = 3
@@ -48,17 +50,19 @@ class Screening(NamedTuple):
         A child and an earlier variable, by falling evidence for each coefficient.
     is_dense : bool
         Whether the other pairs, too, are more dependent than chance would make them.
-    coded : ndarray
-        The scales whose single states tell more than their order.
+    detailed : ndarray
+        The scales that have effects too rough for a few waves.
     """
 
     clear: Numbers
     is_dense: bool
-    coded: Numbers
+    detailed: Numbers
 
 
 def screen(offsets: Offsets, sample: Sample) -> Screening:
     """Test each output against those of all earlier variables."""
+    if len(offsets.outputs) > _DETAILED_OUTPUTS:
+        offsets.keep_detail(np.zeros(0, np.intp))
     outputs = offsets.outputs
     sample = sample.first(min(SCREENED_RECORDS, _CELLS // max(len(outputs), 1)))
     surprises, variances = offsets.surprises(sample)
@@ -90,11 +94,11 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
     cost = log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
     is_clear = ranked[:, 1] > cost
-    # A smooth link shows in single states too, but less clearly than in the waves.
-    is_code = kinds == Kind.CODE
+    # A smooth link shows in the detail too, but less clearly than in the first waves.
+    is_detail = kinds == Kind.DETAIL
     pair = np.unique(pairs @ [n_variables, 1], return_inverse=True)[1]
-    smooth = np.bincount(pair, ranked[:, 1] * ~is_code.any(axis=1))[pair]
-    coded = np.unique(pairs[(ranked[:, 1] > cost + smooth)[:, None] & is_code])
+    smooth = np.bincount(pair, ranked[:, 1] * ~is_detail.any(axis=1))[pair]
+    detailed = np.unique(pairs[(ranked[:, 1] > cost + smooth)[:, None] & is_detail])
     # With many faint links, half that will do for the best. They alone will not, since
     # one heavy row swells all tests of a variable.
     variables, firsts = np.unique(pairs, return_index=True)
@@ -102,7 +106,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     best = firsts[is_diffuse[variables]] // 2
     is_clear[best] = ranked[best, 1] > cost / 2
     excess, chance = totals.sum(axis=1) / 2
-    return Screening(pairs[is_clear], bool(excess > _CLEAR * sqrt(chance)), coded)
+    return Screening(pairs[is_clear], bool(excess > _CLEAR * sqrt(chance)), detailed)
 
 
 def _notable(tests: Matrix, children: Basis, parents: Basis) -> NDArray[np.float64]:

@@ -153,3 +153,12 @@ def test_an_entry_that_brings_in_nothing_is_a_term(rng):
     assert chance.probability({"y": True}) == pytest.approx(
         1 / (1 + np.exp(-1)), abs=0.05
     )
+
+
+def test_a_rough_effect_of_a_measure_is_kept(rng):
+    hour = rng.uniform(0, 24, 6000)
+    table = pd.DataFrame(
+        {"hour": hour, "busy": rng.logistic(size=6000) < 2 * np.sin(2 * hour)}
+    )
+    real, made = (t.busy.groupby(t.hour // 1).mean() for t in (table, synthetic(table)))
+    assert np.abs(real - made).mean() < 0.05
