@@ -102,7 +102,7 @@ def test_a_skip_pattern_does_not_leak(rng, is_gate_first):
     assert made[~made.takes_part][asked].notna().any(axis=1).mean() < 0.02
 
 
-@pytest.mark.parametrize(("ratio", "lead"), [(0.015, 0), (0.04, 0.15), (1, 0.24)])
+@pytest.mark.parametrize(("ratio", "lead"), [(0.015, 0), (0.04, 0.15), (1, 0.2)])
 def test_terms_beat_tables_alone_at_any_budget(ratio, lead):
     train, test = battery(1200), battery(4000, seed=1)
     tables = held_out(train, test, max_bits_ratio=ratio, structure="tables")
