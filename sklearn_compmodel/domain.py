@@ -150,10 +150,9 @@ class Variable:
 
 def is_several(value: Any) -> bool:
     """Say whether a given value is a range or a collection. A tuple is one label."""
-    is_collection = isinstance(value, Collection) and getattr(value, "ndim", 1) > 0
-    return isinstance(value, slice) or (
-        is_collection and not isinstance(value, str | bytes | tuple)
-    )
+    if isinstance(value, (str, bytes, tuple, int, float)):
+        return False
+    return isinstance(value, (slice, Collection)) and getattr(value, "ndim", 1) > 0
 
 
 class Condition(NamedTuple):

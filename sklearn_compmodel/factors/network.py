@@ -138,10 +138,12 @@ class Network:
         )
         return [tuple(run) for _, run in groupby(self.order, stage_of.get)]
 
-    def contexts(self, child: int, states: Any, shape: Any) -> NDArray[np.intp]:
+    def contexts(self, child: int, states: Any, shape: Any) -> NDArray[Any]:
         """Return rows of a child's table, given an array of states for each parent."""
-        context, sizes = np.zeros(shape, np.intp), self.log_tables[child].shape
-        for parent, size in zip(self.table_parents[child], sizes, strict=False):
+        table = self.log_tables[child]
+        # Narrow numbers multiply several times faster.
+        context = np.zeros(shape, np.min_scalar_type(-table.size - 1))
+        for parent, size in zip(self.table_parents[child], table.shape, strict=False):
             context *= size
             context += self.steps(parent, states[parent])
         return context

@@ -113,8 +113,8 @@ class Queries:
 
     def _known(self, given: Condition) -> dict[int, int]:
         step_of, known = self._network.step_of, given.known
-        stepped = known.keys() & self._step_node.keys()
-        return known | {self._step_node[v]: step_of[v][known[v]] for v in stepped}
+        nodes = self._step_node.items()
+        return known | {node: step_of[v][known[v]] for v, node in nodes if v in known}
 
     def _connected(
         self, tables: set[int], kept: Iterable[int], known: Iterable[int]

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from ..factors import Network
-from .arrays import Codes, Floats, Indices, pick
+from .arrays import Codes, Floats, pick
 from .conditionals import Table
 
 # Enough to hide Python's calls, and few enough for the sums of terms to stay cached.
-_BLOCK_ROWS = 2**13
+_BLOCK_ROWS = 2**14
 
 Random = np.random.Generator | np.random.RandomState
 
@@ -26,12 +26,14 @@ def _bounds(probabilities: Floats) -> Floats:
     return bounds
 
 
-def _search(bounds: Floats, contexts: Indices, rng: Random) -> Indices:
+def _search(bounds: Floats, contexts: Codes, rng: Random) -> Codes:
     """Draw a state in each context, by a binary search in its row of bounds."""
     width, flat = bounds.shape[1], bounds.ravel()
-    cells, uniforms, step = contexts * width, rng.random(len(contexts)), width
+    # Narrow numbers add several times faster.
+    cells = contexts.astype(np.min_scalar_type(-len(flat) - 1)) * width
+    uniforms, step = rng.random(len(contexts)), width
     while step := step // 2:
-        cells += (uniforms >= flat[step - 1 :].take(cells)) * step
+        cells += (uniforms >= flat[step - 1 :].take(cells)) * cells.dtype.type(step)
     return cells & (width - 1)
 
 
