@@ -48,13 +48,14 @@ class Completions:
             _ROW_ENTRIES / (self._sizes.sum() + n_inputs / 4), _FEWEST, _MOST
         )
         self._usual, self._work = 2 ** int(np.log2(usual)), work
+        self._n_trials = N_TRIALS if work >= 1 else N_TRIALS // 2
         # A row with so few completions lists them all.
         self.most_listed = max(1, max(_FEW_COMPLETIONS, 2 * self._usual) * work)
 
     @cached_property
     def guide(self) -> Guide:
         """What steers the draws."""
-        return Guide(self.network)
+        return Guide(self.network, self._work)
 
     @cached_property
     def is_parent(self) -> Mask:
@@ -85,12 +86,12 @@ class Completions:
                     True,
                 )
             many = np.flatnonzero(~is_few)
-            for at, _ in self._batches(many, np.full(len(many), N_TRIALS)):
+            for at, _ in self._batches(many, np.full(len(many), self._n_trials)):
                 for part, particles in self._drawn(columns[:, at], own[at]):
                     yield rows[at[part]], particles, False
 
     def _drawn(self, codes: Codes, keys: Keys) -> Iterator[tuple[Indices, Particles]]:
-        guides, spreads = self.guide(codes, keys)
+        guides, spreads = self.guide(codes, keys, n_trials=self._n_trials)
         for at, n in self._batches(np.arange(len(keys)), self._counts(spreads)):
             states = np.repeat(codes[:, at, None], n, axis=2)
             own = {v: guide[:, at] for v, guide in guides.items()}

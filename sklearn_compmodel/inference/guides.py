@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from itertools import groupby
-from math import prod
+from math import prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,8 +63,8 @@ class Links(NamedTuple):
 class Guide:
     """A network's links, laid out from each parent to its children."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, work: float) -> None:
+        self._network, self._spread = network, _SPREAD / sqrt(work)
         self._starts = starts_of(np.array(network.domain.sizes))
         self._runs = list(map(slice, self._starts[:-1], self._starts[1:]))
         self._tables = [
@@ -111,7 +111,7 @@ class Guide:
                 mean_logits=self._by_variable(logits, self._network.terms),
             )
             spreads[rows] = trial.log_weights.clip(-_DEAD).var(axis=1)
-            is_open = (spreads[rows] >= _SPREAD * sweep**2) | (leaps > _LEAP)
+            is_open = (spreads[rows] >= self._spread * sweep**2) | (leaps > _LEAP)
             if sweep == len(_STEPS) or not is_open.any():
                 break
             leaps = self._sweep(trial, is_open, own, logits, allowed, _STEPS[sweep])

@@ -11,16 +11,15 @@ from math import ceil, inf, log
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from .. import coding
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
-from ..inference.arrays import Codes, Floats, starts_of
+from ..inference.arrays import Codes, Floats, Indices, starts_of
 from ..inference.elimination import rows_with_gaps
 from ..inference.rows import RowInference
 from ..model import CompositionalModel
-from ..rows import Block, Cells, Rows, count_states, distinct_records
+from ..rows import Block, Cells, Rows, distinct_records
 from ..tables import Marginal
 from .budget import Step
 from .learning import learn
@@ -32,11 +31,13 @@ _ROW_COST = 2**14
 _WORK = 1 / 8
 
 # The first draws are independent, which weakens each link. Rounds go on until about
-# this share of it is still lost, but each takes as long as a fit.
+# this share of it is still lost.
 _BLUR = 0.02
-_USUAL_ROUNDS = 6
-_MAX_ROUNDS = 30
-_FALSE_DRIFT = 0.001
+# Each round takes as long as a fit, so only a table of few cells may have many.
+_USUAL_ROUNDS, _MOST_ROUNDS, _ROUND_CELLS = 6, 30, 2**18
+# In which groups of rows gaps crowd is looked up for the columns that have most.
+_WATCHED_COLUMNS = 16
+_FEW_ROWS = 10
 # More rows would hardly change the draws that a working model makes.
 _WORKING_ROWS = 2**15
 
@@ -60,14 +61,11 @@ class _Draws(NamedTuple):
         The factor of a record's weight, which its draws divide evenly.
     scale : int
         The factor of the unit.
-    noise : float
-        The mean weight of a draw, in the new unit.
     """
 
     counts: Cells
     weights: Cells
     scale: int
-    noise: float
 
 
 def learn_with_gaps(
@@ -94,19 +92,11 @@ def learn_with_gaps(
     free = replace(
         settings, target=None, base=None, max_bits_ratio=inf, criterion="predictive"
     )
-    draws, n_rounds = (
-        _plan_draws(rows, slots, _WORKING_ROWS),
-        _n_rounds(known, rows.weight),
-    )
-    done, counts = 0, None
-    while done < min(n_rounds, _MAX_ROUNDS):
-        completed = _completed(rows, model, draws, done := done + 1)
-        earlier, counts = counts, count_states(completed)
-        # Gaps that crowd into one group of rows take longer. Their drift shows, and
-        # goes on for a while after it has sunk below the noise of the draws.
-        if earlier and _drifts(earlier, counts, draws.noise):
-            n_rounds = max(n_rounds, 2 * done)
-        learned = learn(completed, free, None, data_bits)
+    draws = _plan_draws(rows, slots, _WORKING_ROWS)
+    n_cells = np.count_nonzero(slots[0]) * len(rows.sizes)
+    most = np.clip(_ROUND_CELLS // n_cells, _USUAL_ROUNDS, _MOST_ROUNDS)
+    for seed in range(min(_n_rounds(rows, known), most), 0, -1):
+        learned = learn(_completed(rows, model, draws, seed), free, None, data_bits)
         model = CompositionalModel.from_marginals(learned.factors, domain)
     completed = _completed(rows, model, _plan_draws(rows, slots, inf), 0)
     return learn(completed, settings, on_step, data_bits)
@@ -119,21 +109,32 @@ def _count_known(block: Block) -> list[Cells]:
     return [table[:-1] for table in tables]
 
 
-def _n_rounds(known: Sequence[Cells], weight: int) -> int:
-    """Each round restores a link in proportion to the rows that show both its ends."""
-    shares = sorted(counts.sum() / weight for counts in known if counts.any())
-    lost = float(np.clip(1 - np.prod(shares[:2]), _BLUR, 1 - _BLUR))
-    return min(max(2, ceil(log(_BLUR) / log(lost))), _USUAL_ROUNDS)
+def _count_gaps(block: Block, columns: Indices) -> Cells:
+    """Return, for each state of each variable, the weight of some columns' gaps."""
+    gaps = (block.codes[:, columns] < 0) * block.weights[:, None]
+    tables = [np.zeros((size + 1, len(columns)), np.int64) for size in block.sizes]
+    rows = np.flatnonzero(gaps.any(axis=1))
+    for table, column in zip(tables, block.codes.T, strict=True):
+        np.add.at(table, column[rows], gaps[rows])
+    return np.vstack([table[:-1] for table in tables])
 
 
-def _drifts(earlier: Sequence[Cells], later: Sequence[Cells], draw: float) -> bool:
-    """Say whether any column has moved by more than draws of some weight would."""
-    moves = [
-        ((a - b) ** 2.0 / (a + b + draw)).sum()
-        for a, b in zip(earlier, later, strict=True)
-    ]
-    limits = chdtri(list(map(len, later)), _FALSE_DRIFT / len(later))
-    return bool((moves > limits * draw).any())
+def _n_rounds(rows: Rows, known: Sequence[Cells]) -> int:
+    """Return the rounds that it takes for the first draws to be all but forgotten.
+
+    A round restores a link in proportion to the rows that show both its ends, and
+    a group's shares in proportion to its rows that are known.
+    """
+    shares = np.array([counts.sum() for counts in known]) / rows.weight
+    gappiest = np.argsort(np.where(shares > 0, shares, 2), kind="stable")
+    gaps = rows.total(_count_gaps, gappiest[:_WATCHED_COLUMNS]) / rows.unit
+    sizes = np.concatenate(known)[:, None] / rows.unit
+    # A group that all but never answers has nothing to restore.
+    crowded = gaps / (sizes + _FEW_ROWS) * (sizes - gaps >= _FEW_ROWS)
+    lost = np.clip(
+        max(1 - shares[gappiest[:2]].prod(), crowded.max()), _BLUR, 1 - _BLUR
+    )
+    return max(2, ceil(log(_BLUR) / log(lost)))
 
 
 def _weigh_slots(block: Block) -> Cells:
@@ -158,13 +159,10 @@ def _plan_draws(rows: Rows, slots: Floats, most_rows: float) -> _Draws:
     repeats = slots[1] * is_heavy
     repeats *= min(_FEW_REPEATS, _MAX_DRAWS / (repeats.sum() + 1))
     counts = _power_of_two(np.minimum(repeats, room // thinning))
-    noise = (
-        slots[1] ** 2 / counts / np.where(is_heavy, thinning, slots[1].clip(1))
-    ).sum()
     scale = int(counts.max()) * thinning
     counts[~is_heavy & (np.arange(_N_SLOTS) % thinning > 0)] = 0
     weights = np.where(is_heavy, scale // thinning, scale)
-    return _Draws(counts, weights, scale, noise / slots[1].sum() * scale * rows.unit)
+    return _Draws(counts, weights, scale)
 
 
 def _power_of_two(values: Any) -> Any:

@@ -135,3 +135,15 @@ def test_terms_are_learned_without_attenuation():
     assert fitted.model_.network.terms
     found = np.corrcoef(fitted.sample(20_000, random_state=0).T)
     assert_allclose(found[np.triu_indices(3, 1)], 0.7, atol=0.04)
+
+
+def test_gaps_that_crowd_into_a_group_of_a_short_table_leave_no_bias():
+    errors = []
+    for rng in map(np.random.default_rng, range(4)):
+        group = rng.integers(2, size=1000)
+        says = 1 * (rng.random(1000) < 0.2 + 0.6 * group)
+        is_known = (group == 0) | (rng.random(1000) < 0.3)
+        _, model = fit(np.c_[group, np.where(is_known, says, GAP)].astype(np.int8))
+        found = model.query(1, {0: "s1"}).probabilities[1]
+        errors.append(found - says[is_known & (group == 1)].mean())
+    assert abs(np.mean(errors)) < 0.02
