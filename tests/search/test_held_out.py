@@ -19,9 +19,9 @@ from sklearn_compmodel.search.structure.ordering import strongest_first
 from tests.search.sources import trait_rows
 
 
-def plan_of(codes, weights=None):
+def plan_of(codes, weights=None, **settings):
     sizes = tuple((codes.max(axis=0) + 1).tolist())
-    settings = Settings(tuple(map(str, range(len(sizes)))), structure="tables")
+    settings = Settings(tuple(map(str, range(len(sizes)))), **settings)
     rows = LocalRows(codes.astype(np.int8), sizes, weights)
     return plan_tables(rows, Budget(settings, sizes, 10**9))
 
@@ -104,6 +104,31 @@ def test_a_wide_table_is_spared_the_climb():
     assert {step.move for step in plan.steps} == {"add"}
 
 
+def test_a_sketch_spares_steps_on_long_tables_and_comes_as_close(monkeypatch):
+    assert regret(range(4), n_training=36_000) < 0.03
+    codes, _ = sparse_network(36_000, 20, seed=0)
+    n_steps = len(plan_of(codes).steps)
+    monkeypatch.setattr(planning, "_FEWEST_SKETCHED", np.inf)
+    assert n_steps < 0.7 * len(plan_of(codes).steps)
+
+
+@pytest.mark.parametrize("structure", ["tables", "decomposable"])
+def test_a_sketch_keeps_the_limits_and_ignores_the_order_of_rows(structure):
+    codes, _ = sparse_network(36_000, 20, seed=1, shuffled=False)
+    limits = {"required": ((3, 17),), "forbidden": ((0, 1),), "max_marginal_size": 3}
+    first, second = (
+        plan_of(rows, structure=structure, **limits) for rows in (codes, codes[::-1])
+    )
+    assert first.steps == second.steps
+    assert all(step.gain > 0 for step in first.steps[:5])
+    scopes = list(map(set, first.counts.scopes))
+    assert any(scope >= {3, 17} for scope in scopes)
+    assert not any(scope >= {0, 1} or len(scope) > 3 for scope in scopes)
+    if structure == "decomposable":
+        for at, family in enumerate(first.counts.scopes[1:], start=1):
+            assert any(scope >= set(family[:-1]) for scope in scopes[:at])
+
+
 def test_faint_links_are_kept_where_many_are_real():
     rng = np.random.default_rng(0)
     causes = rng.random((400, 40)) < 0.5
@@ -140,8 +165,9 @@ def test_counts_that_favour_no_strength_get_a_middling_one():
     assert 3 <= smoothed.strengths[0] <= 7
 
 
-def test_the_forest_joins_clusters_of_close_variables():
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_forest_joins_clusters_of_close_variables(seed):
+    rng = np.random.default_rng(seed)
     points = np.repeat([0, 9, 3, 12, 6], 5) + rng.random(25) / 10
     distances = np.abs(points - points[:, None])
     graph = Graph((2,) * 25, Settings(tuple(map(str, range(25)))))

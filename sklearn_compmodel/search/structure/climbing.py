@@ -21,25 +21,34 @@ from .workspace import Workspace
 _PATIENCE = 0.05
 
 
-def climb(workspace: Workspace, crowded: float = inf) -> None:
-    """Start from the best tree, and change links until none gains or fits the bits.
+def climb(
+    workspace: Workspace, crowded: float = inf, sketch: Workspace | None = None
+) -> None:
+    """Change links until none gains or fits the bits.
 
+    It starts from the best tree, or from the links of a `sketch` on fewer rows.
     Once most variables have `crowded` parents, no family grows further than that.
     """
     graph = workspace.graph
     appraiser = Appraiser(workspace)
-    families = [graph.family(variable) for variable in range(len(graph))]
-    _, gains = appraiser.appraise(families)
-    workspace.criterion.price_links(gains.max(axis=1))
+    if sketch is None:
+        families = [graph.family(variable) for variable in range(len(graph))]
+        _, gains = appraiser.appraise(families)
+        workspace.criterion.price_links(gains.max(axis=1))
+    else:
+        families = [entry.family for entry in sketch.ledger.entries]
+        tables, gains = appraiser.appraise(
+            families, _may_grow(sketch.graph, families, crowded)
+        )
+        _adopt(workspace, sketch, list(map(Entry, families, tables)))
     gains = _charged(workspace, families, gains)
     # Variables whose best move was too dear.
     full: set[int] = set()
-    moves = _tree_moves(graph, gains)
+    moves = [] if sketch else _tree_moves(graph, gains)
     while moves := moves or list(_compatible_moves(graph, gains, full)):
         results = [_families_after(graph, move) for move in moves]
         families = [family for result in results for family in result]
-        is_crowded = 2 * sum(len(p) >= crowded for p in graph.parents) > len(graph)
-        may_grow = [not is_crowded or len(family) <= crowded for family in families]
+        may_grow = _may_grow(graph, families, crowded)
         tables, new_gains = appraiser.appraise(families, may_grow)
         new_gains = _charged(workspace, families, new_gains)
         outcomes = zip(map(Entry, families, tables), new_gains, strict=True)
@@ -53,6 +62,24 @@ def climb(workspace: Workspace, crowded: float = inf) -> None:
             else:
                 full.update(children)
         moves = []
+
+
+def _may_grow(graph: Graph, families: list[Variables], crowded: float) -> list[bool]:
+    is_crowded = 2 * sum(len(p) >= crowded for p in graph.parents) > len(graph)
+    return [not is_crowded or len(family) <= crowded for family in families]
+
+
+def _adopt(workspace: Workspace, sketch: Workspace, entries: list[Entry]) -> None:
+    """Take a sketch's prices, and its families as one step each."""
+    criterion, before = workspace.criterion, list(workspace.ledger.entries)
+    criterion.surprise = sketch.criterion.surprise
+    old, new = (
+        criterion.table_scores([e.counts for e in s]) for s in (before, entries)
+    )
+    for child in sketch.graph.order():
+        if n_links := len(entries[child].family) - len(before[child].family):
+            gain = new[child] - old[child] - n_links * criterion.link_cost
+            workspace.attempt("add", gain, [entries[child]])
 
 
 def _charged(workspace: Workspace, families: list[Variables], gains: Floats) -> Floats:

@@ -26,14 +26,24 @@ class Criterion:
 
     A family's score is the sum of `cell_scores` over its cells, less that of
     `context_scores` over its parents' states. A link must also repay `link_cost`, or
-    `smoothed_link_cost` where it is judged by `fit`.
+    `smoothed_link_cost` where it is judged by `fit`. Both follow from `surprise`, the
+    nats that it takes to name a link.
     """
 
-    link_cost = 0.0
-    smoothed_link_cost = 0.0
+    surprise = 0.0
 
     def __init__(self, unit: int) -> None:
         self.unit = unit
+
+    @property
+    def link_cost(self) -> float:
+        """What a link must add to a family's score."""
+        return _LINK_CHARGE * self.surprise
+
+    @property
+    def smoothed_link_cost(self) -> float:
+        """What it must add to `fit`, in which leaving a row out has charged a nat."""
+        return max(self.surprise - 1, 0.0)
 
     def cell_scores(self, counts: NDArray[Any]) -> Floats:
         """Return each cell's term."""
@@ -123,7 +133,4 @@ class PredictiveCriterion(Criterion):
         """
         n_pairs = max(len(best_gains) * (len(best_gains) - 1) / 2, 1)
         n_clear = np.count_nonzero(best_gains > log(n_pairs))
-        surprise = max(log(n_pairs / (1 + n_clear)), _LEAST_SURPRISE)
-        self.link_cost = _LINK_CHARGE * surprise
-        # Leaving a row out has charged a nat already.
-        self.smoothed_link_cost = surprise - 1
+        self.surprise = max(log(n_pairs / (1 + n_clear)), _LEAST_SURPRISE)

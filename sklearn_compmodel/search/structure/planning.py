@@ -5,8 +5,10 @@ from math import prod
 from types import MappingProxyType
 from typing import NamedTuple
 
+import numpy as np
+
 from ...exceptions import UnacceptableModelError
-from ...rows import Counts, Rows, Variables, count_states, count_tables
+from ...rows import Counts, LocalRows, Rows, Variables
 from ...tables import MAX_TABLE_CELLS
 from ..budget import Budget, OnStep, Step
 from ..smoothing import Conditional
@@ -21,6 +23,8 @@ from .workspace import Workspace
 _CLIMBING_VARIABLES = 300
 # In a graph with this many parents a variable, deepening finds more, and sooner.
 _CROWDED = 3
+# A sketch on one record in 16 costs little. Under 2,000 it misleads the climb.
+_SKETCH_STEP, _FEWEST_SKETCHED, _MOST_SKETCHED = 16, 2000, 2**15
 # A table may have a cell for each row. But the tiniest data can still link two scales,
 # and the longest do not make a model too large to sum over.
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
@@ -74,15 +78,23 @@ def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
     The paper's criterion always gains, so the budget must stop it. The predictive one
     stops by itself, and the allocator then knows what each bit would buy.
     """
+    workspace = _workspace(rows, budget, on_step)
+    graph, ledger = workspace.graph, workspace.ledger
+    if (graph.sizes > 1).sum() > 1:
+        _link(workspace, budget)
+    order = graph.order()
+    scopes, tables = zip(*(ledger.entries[child] for child in order), strict=True)
+    n_optional = [len(graph.parents[v]) - graph.n_required[v] for v in order]
+    counts = Counts(scopes, tables, rows.unit)
+    return Plan(counts, n_optional, ledger.settle(), workspace.conditionals)
+
+
+def _workspace(rows: Rows, budget: Budget, on_step: OnStep = None) -> Workspace:
+    """Start with no links but those that are required."""
     is_predictive = budget.settings.is_predictive
     graph = Graph(rows.sizes, budget.settings)
     families = [graph.family(child) for child in range(len(graph))]
-    linked = iter(count_tables(rows, [f for f in families if len(f) > 1]))
-    tables = [
-        next(linked) if len(family) > 1 else alone
-        for family, alone in zip(families, count_states(rows), strict=True)
-    ]
-    start = Counts(families, tables, rows.unit)
+    start = Counts.of(rows, families)
     ledger = Ledger(start, budget, not is_predictive, on_step)
     criterion = (
         PredictiveCriterion(rows.unit, rows.weight, rows.sizes)
@@ -90,28 +102,29 @@ def _search(rows: Rows, budget: Budget, on_step: OnStep) -> Plan:
         else Criterion(rows.unit)
     )
     max_cells = max(start.n_rows, _FEWEST_CELLS) if is_predictive else _MOST_CELLS
-    workspace = Workspace(rows, criterion, graph, ledger, min(max_cells, _MOST_CELLS))
-    if (graph.sizes > 1).sum() > 1:
-        _link(workspace, is_predictive)
-    order = graph.order()
-    scopes, found = zip(*(ledger.entries[child] for child in order), strict=True)
-    n_optional = [len(graph.parents[v]) - graph.n_required[v] for v in order]
-    return Plan(
-        Counts(scopes, found, rows.unit),
-        n_optional,
-        ledger.settle(),
-        workspace.conditionals,
-    )
+    return Workspace(rows, criterion, graph, ledger, min(max_cells, _MOST_CELLS))
 
 
-def _link(workspace: Workspace, is_predictive: bool) -> None:
+def _sketch(rows: Rows, budget: Budget) -> Workspace | None:
+    """Climb on a sample of many records, which shows the strong links as well."""
+    n_records = int(rows.multiplicities()[1].sum()) // _SKETCH_STEP
+    if n_records < _FEWEST_SKETCHED:
+        return None
+    sample = rows.sample(min(n_records, _MOST_SKETCHED))
+    weights = np.rint(sample.weights).astype(np.int64).clip(1)
+    sketch = _workspace(LocalRows(sample.codes, rows.sizes, weights), budget)
+    climb(sketch, _CROWDED)
+    return sketch
+
+
+def _link(workspace: Workspace, budget: Budget) -> None:
     """Give each variable the parents that the criterion favours."""
     graph = workspace.graph
     if len(graph) > _CLIMBING_VARIABLES:
         order = association_order(workspace)
         deepen(workspace, order, order)
-    elif is_predictive:
-        climb(workspace, _CROWDED)
+    elif budget.settings.is_predictive:
+        climb(workspace, _CROWDED, _sketch(workspace.rows, budget))
         order = graph.order()
         deepen(workspace, order, [child for child in order if graph.parents[child]])
     else:
