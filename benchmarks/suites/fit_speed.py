@@ -31,22 +31,26 @@ CASES = [
     ("random-40-4", 50_000),
 ]
 QUICK_CASES = [("alarm", 1207), ("nltcs", None)]
+OURS = {"tables": "tables", "default": "general"}
 
 
 def _summarise_times(times: Table, peers: list[str]) -> None:
-    speedups = np.array(times.column("PyBNesian / ours"))
+    speedups = np.array(times.column("PyBNesian / tables"))
     is_large = np.array(times.column("rows")) >= 10_000
     is_random = np.char.startswith(times.column("set"), "random")
-    times.at_least("Speed-up over PyBNesian, geometric mean", gmean(speedups), 5)
+    name = "Speed-up of {} over PyBNesian, geometric mean"
+    default = gmean(times.column("PyBNesian / default"))
+    times.at_least(name.format("the default"), default, 5)
+    times.at_least(name.format("tables"), gmean(speedups), 10)
     if is_random.any():
         times.note(
             f"That is {gmean(speedups[~is_random]):.1f} on the named sets and "
             f"{gmean(speedups[is_random]):.1f} on the random networks."
         )
-    times.at_least("Least speed-up from 10,000 rows on", speedups[is_large].min(), 2)
+    times.at_least("Its least from 10,000 rows on", speedups[is_large].min(), 2)
     seconds = {
         name: [None if isinstance(cell, str) else cell for cell in times.column(name)]
-        for name in ["ours", *peers]
+        for name in [*OURS, *peers]
     }
     cases = [f"{name}, {n_rows:,} rows" for name, n_rows, *_ in times.rows]
     times.figure = dot_chart(cases, seconds, "seconds a fit (no dot: over the limit)")
@@ -59,46 +63,48 @@ def run(data: Path, quick: bool) -> list[Table]:
     times = Table(
         "Seconds to fit a density model",
         "All get the same frame of categorical columns, and learn both structure and "
-        "tables. The peers climb hills with BIC. PyBNesian and ours take turns, and "
+        'tables. "tables" is ours with `structure="tables"`, the peers\' own kind of '
+        "model. The peers climb hills with BIC. PyBNesian and ours take turns, and "
         "the median of up to five fits counts. The others fit once, in a child "
         f"process that is ended after {limit} s. bnlearn is timed inside R, with the "
         "frame loaded. `random-V-S` is a synthetic network of V variables with up to "
         "S states.",
-        ["set", "rows", "columns", "ours", *peers, "PyBNesian / ours"],
+        ["set", "rows", "columns", *OURS, *peers, *(f"PyBNesian / {k}" for k in OURS)],
     )
     fits = Table(
         "Held-out log-likelihood of those models",
         "Nats a row, on the test split or on 10,000 fresh rows; higher is better. Each "
         "peer's structure gets half a count in every cell of its tables. A dash marks "
-        "a peer that did not finish. The lead is ours less the best peer's.",
-        ["set", "rows", "ours", *peers, "lead"],
+        "a peer that did not finish. The lead is our tables' less the best peer's.",
+        ["set", "rows", *OURS, *peers, "lead"],
     )
     fit_rows = []
     for name, n_rows in QUICK_CASES if quick else CASES:
         train, test = sets.split(data, name, n_rows)
-        ours, rival = side_by_side(
-            {
-                "ours": partial(CompositionalModelEstimator().fit, train),
-                "PyBNesian": partial(fit_pybnesian, train),
-            },
-            patience=2,
-        ).values()
+        fitters = {
+            label: partial(CompositionalModelEstimator(structure=kind).fit, train)
+            for label, kind in OURS.items()
+        }
+        fitters["PyBNesian"] = partial(fit_pybnesian, train)
+        *ours, rival = side_by_side(fitters, patience=2).values()
         runs = [rival._replace(result=rival.result.arcs())]
         runs += [learn(train, limit) for learn in learners.values()]
         seconds = [run.seconds if run else f"> {limit}" for run in runs]
-        times.add(name, *train.shape, ours.seconds, *seconds, seconds[0] / ours.seconds)
+        spent = [run.seconds for run in ours]
+        speedups = [rival.seconds / each for each in spent]
+        times.add(name, *train.shape, *spent, *seconds, *speedups)
 
-        own = ours.result.score_samples(test).mean()
+        own = [run.result.score_samples(test).mean() for run in ours]
         theirs = [
             run and smoothed_log_likelihood(run.result, train, test) for run in runs
         ]
-        lead = own - max(filter(None, theirs))
-        fit_rows.append((name, len(train), own, *theirs, lead))
+        lead = own[0] - max(filter(None, theirs))
+        fit_rows.append((name, len(train), *own, *theirs, lead))
     _summarise_times(times, peers)
     for row in fit_rows:
         fits.add(*row)
     n_led = sum(lead >= 0 for lead in fits.column("lead"))
     fits.at_least(
-        "Sets where ours is level with every peer or ahead", n_led, len(fit_rows)
+        "Sets where our tables are level with every peer or ahead", n_led, len(fit_rows)
     )
     return [times, fits]
