@@ -30,8 +30,6 @@ SMALLEST_PROBABILITY = 1e-6
 N_BINS = 10
 # Beyond these, CatBoost's target statistics for categories take it many minutes.
 CATBOOST_ROWS, CATBOOST_CLASSES = 10_000, 5
-# EBM's time goes with features x classes, and is minutes a fit beyond these.
-EBM_ROWS, EBM_SHAPES = 6000, 100
 
 
 def _categories_as_text(X: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +44,7 @@ def _numbered(X: pd.DataFrame) -> pd.DataFrame:
 
 
 def rivals(X: pd.DataFrame, y: pd.Series) -> dict[str, BaseEstimator]:
-    """Return the peers from outside scikit-learn that can afford this table."""
+    """Return the peers from outside scikit-learn."""
     from catboost import CatBoostClassifier
     from interpret.glassbox import ExplainableBoostingClassifier
     from lightgbm import LGBMClassifier
@@ -60,15 +58,13 @@ def rivals(X: pd.DataFrame, y: pd.Series) -> dict[str, BaseEstimator]:
         verbose=False,
         allow_writing_files=False,
     )
-    found = {
+    return {
         "CatBoost": make_pipeline(FunctionTransformer(_categories_as_text), catboost),
         "LightGBM": make_pipeline(
             FunctionTransformer(_numbered), LGBMClassifier(n_jobs=1, verbose=-1)
         ),
+        "EBM": ExplainableBoostingClassifier(n_jobs=1),
     }
-    if len(X) <= EBM_ROWS and X.shape[1] * n_classes <= EBM_SHAPES:
-        found["EBM"] = ExplainableBoostingClassifier(n_jobs=1)
-    return found
 
 
 def classifiers(X: pd.DataFrame) -> dict[str, BaseEstimator]:

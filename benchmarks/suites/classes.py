@@ -15,6 +15,8 @@ from ..harness import Table, side_by_side
 from ..peers.classifiers import classifiers, cross_validate, remembered, rivals
 
 QUICK_SETS = ["vote", "breast-cancer"]
+# EBM takes over a minute on a small table of two classes, and longer on more.
+EBM_SETS = ["breast-cancer", "titanic", "vote"]
 ENTRANTS = [
     "ours",
     "CatBoost",
@@ -34,6 +36,8 @@ def _measure(data: Path, name: str, cache: Path | None) -> pd.DataFrame:
     X, y = sets.supervised(data, name)
     scores = {"ours": cross_validate(CompositionalModelEstimator(), X, y)}
     for who, peer in {**rivals(X, y), **classifiers(X)}.items():
+        if who == "EBM" and name not in EBM_SETS:
+            continue
         scores[who] = (
             cross_validate(peer, X, y)
             if cache is None
@@ -61,7 +65,7 @@ def _losses(loss: pd.DataFrame) -> Table:
         "above 3,000 rows, and probabilities are clipped at 1e-6. CatBoost, LightGBM "
         "and EBM (interpret's `ExplainableBoostingClassifier`) have their defaults, "
         "but CatBoost gets one-hot categories above 10,000 rows or five classes. EBM "
-        "skips sets of over 6,000 rows, or with over 100 features x classes. Boosting "
+        "is slow, and runs on only three small tables of two classes. Boosting "
         "is `HistGradientBoostingClassifier` with native categoricals and an L2 "
         "penalty of 0.01, without which it diverges on `nursery`. The forest and "
         "logistic regression get one-hot categories, and the latter scaled numbers. "
@@ -123,7 +127,7 @@ def _times(seconds: pd.DataFrame) -> Table:
 
 
 def _by_classes(quick: bool) -> Table:
-    n_rows = 1000 if quick else 10_000
+    n_rows = 1000 if quick else 5000
     table = Table(
         "Fit time against the number of classes",
         f"{n_rows:,} synthetic rows of ten features, a Gaussian blob for each class.",
@@ -134,7 +138,7 @@ def _by_classes(quick: bool) -> Table:
             CompositionalModelEstimator().fit,
             *make_blobs(n_rows, 10, centers=n_classes, cluster_std=6, random_state=0),
         )
-        for n_classes in ([4, 16] if quick else [4, 16, 64, 256])
+        for n_classes in ([4, 16] if quick else [4, 16, 64])
     }
     for n_classes, run in side_by_side(fits, rounds=3).items():
         table.add(n_classes, run.cpu_seconds, 1000 * run.cpu_seconds / int(n_classes))

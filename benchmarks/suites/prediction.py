@@ -12,6 +12,7 @@ from scipy.stats import gmean
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from threadpoolctl import threadpool_limits
 
 from sklearn_compmodel import CompositionalModelEstimator
 
@@ -39,21 +40,23 @@ def _wrapped(estimator: Any, kind: str) -> Any:
 
 
 def _milliseconds(ours: Callable, peer: Callable, *, rounds: int) -> list[float]:
-    runs = side_by_side({"ours": ours, "peer": peer}, rounds=rounds)
-    return [1000 * run.seconds for run in runs.values()]
+    with threadpool_limits(1):
+        runs = side_by_side({"ours": ours, "peer": peer}, rounds=rounds)
+    return [1000 * run.cpu_seconds for run in runs.values()]
 
 
 def _pyagrum_milliseconds(X: pd.DataFrame, y: pd.Series, rows: pd.DataFrame) -> float:
     classifier = createBNClassifier(learningMethod="GHC", prior="Smoothing").fit(X, y)
     # It loops over rows in Python, so a part of them tells the time for all.
     part = rows[:N_PYAGRUM_ROWS]
-    seconds = timed(partial(classifier.predict_proba, part)).seconds
+    seconds = timed(partial(classifier.predict_proba, part)).cpu_seconds
     return 1000 * seconds * len(rows) / len(part)
 
 
 def _classes(samples: dict[str, sets.Split], n_rows: int) -> list[Table]:
     many = Table(
         f"Milliseconds for `predict_proba` on {n_rows:,} rows",
+        "Times on this page are CPU times on one thread. "
         f"All are fitted on {N_TRAINING_ROWS:,} rows of a network, with one variable "
         "as the class. Arrays hold state numbers and frames hold categoricals. The "
         "pipeline passes a pandas frame through an identity step. pyAgrum's classifier "
