@@ -16,7 +16,7 @@ from scipy.special import ndtri, softmax, stdtrit
 from ..domain import Condition
 from ..inference.arrays import Codes, Floats
 from ..model import CompositionalModel
-from ..rows import Cells
+from ..rows import CountTable
 
 # Beforehand, the scale of a bias is log-uniform: from the answer's own standard error
 # up to this angle, which takes a share from 50% to 70%. Its tails reach further.
@@ -57,7 +57,11 @@ class Respondents(NamedTuple):
 
     @classmethod
     def of(
-        cls, model: CompositionalModel, codes: Codes, counts: Cells, weights: Floats
+        cls,
+        model: CompositionalModel,
+        codes: Codes,
+        counts: CountTable,
+        weights: Floats,
     ) -> "Respondents":
         """Complete records, each of which stands for some rows of one weight."""
         gapped = counts * (codes < 0).any(axis=1)

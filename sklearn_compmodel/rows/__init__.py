@@ -10,7 +10,7 @@ from .block import (
     in_batches,
     split_tables,
 )
-from .counts import Cells, Counts
+from .counts import Counts, CountTable
 from .distinct import distinct_records, record_keys
 from .kernels import (
     StateCounts,
@@ -27,7 +27,7 @@ __all__ = [
     "WATCHED_STATES",
     "Block",
     "CellNumbering",
-    "Cells",
+    "CountTable",
     "Counts",
     "Indicators",
     "LocalRows",

@@ -12,7 +12,7 @@ from .block import Variables
 from .kernels import count_tables
 from .local import Rows, whole_rows
 
-Cells = NDArray[np.int64]
+CountTable = NDArray[np.int64]
 """One table of whole-number weights, with an axis for each of its variables."""
 
 
@@ -31,7 +31,7 @@ class Counts:
     """
 
     scopes: Sequence[Variables]
-    tables: Sequence[Cells]
+    tables: Sequence[CountTable]
     unit: int = 1
 
     @classmethod

@@ -19,7 +19,7 @@ from ..inference.arrays import Codes, Floats, Indices, starts_of
 from ..inference.elimination import rows_with_gaps
 from ..inference.rows import RowInference
 from ..model import CompositionalModel
-from ..rows import Block, Cells, Rows, distinct_records
+from ..rows import Block, CountTable, Rows, distinct_records
 from ..tables import Marginal
 from .budget import Step
 from .learning import learn
@@ -63,8 +63,8 @@ class _Draws(NamedTuple):
         The factor of the unit.
     """
 
-    counts: Cells
-    weights: Cells
+    counts: CountTable
+    weights: CountTable
     scale: int
 
 
@@ -102,14 +102,14 @@ def learn_with_gaps(
     return learn(completed, settings, on_step, data_bits)
 
 
-def _count_known(block: Block) -> list[Cells]:
+def _count_known(block: Block) -> list[CountTable]:
     tables = [np.zeros(size + 1, np.int64) for size in block.sizes]
     for table, column in zip(tables, block.codes.T, strict=True):
         np.add.at(table, column, block.weights)  # gaps go to the last cell
     return [table[:-1] for table in tables]
 
 
-def _count_gaps(block: Block, columns: Indices) -> Cells:
+def _count_gaps(block: Block, columns: Indices) -> CountTable:
     """Return, for each state of each variable, the weight of some columns' gaps."""
     gaps = (block.codes[:, columns] < 0) * block.weights[:, None]
     tables = [np.zeros((size + 1, len(columns)), np.int64) for size in block.sizes]
@@ -119,7 +119,7 @@ def _count_gaps(block: Block, columns: Indices) -> Cells:
     return np.vstack([table[:-1] for table in tables])
 
 
-def _n_rounds(rows: Rows, known: Sequence[Cells]) -> int:
+def _n_rounds(rows: Rows, known: Sequence[CountTable]) -> int:
     """Return the rounds that it takes for the first draws to be all but forgotten.
 
     A round restores a link in proportion to the rows that show both its ends, and
@@ -137,7 +137,7 @@ def _n_rounds(rows: Rows, known: Sequence[Cells]) -> int:
     return max(2, ceil(log(_BLUR) / log(lost)))
 
 
-def _weigh_slots(block: Block) -> Cells:
+def _weigh_slots(block: Block) -> CountTable:
     """Return the weight of each slot's rows: of all, and of those with gaps."""
     slots = content_keys(block.codes) % _N_SLOTS
     weights, incomplete = np.zeros((2, _N_SLOTS), np.int64), rows_with_gaps(block.codes)
@@ -176,7 +176,7 @@ def _completed(rows: Rows, model: CompositionalModel, draws: _Draws, seed: int) 
 
 def _complete(
     block: Block, inference: RowInference, draws: _Draws, seed: int
-) -> tuple[Codes, Cells]:
+) -> tuple[Codes, CountTable]:
     radices = [size + 1 for size in block.sizes]
     firsts, weights = distinct_records(block.codes, radices, block.weights)
     codes = block.codes.T.take(firsts, axis=1)

@@ -17,7 +17,7 @@ from .smoothing import Conditional, smooth_conditionals
 from .structure import Plan
 
 # A table rounded to far fewer numerators than cells has lost what it was planned for.
-# Leaving those out halves the options to be smoothed and priced.
+# Such options are not worth smoothing and pricing.
 _MAX_CELLS_PER_NUMERATOR = 8
 
 

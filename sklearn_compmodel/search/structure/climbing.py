@@ -11,7 +11,7 @@ from ...rows import Variables
 from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
-from .ledger import Entry
+from .ledger import FamilyTable
 from .moves import Ancestry, Move
 from .ordering import from_predecessors, starting_order
 from .workspace import Workspace
@@ -40,7 +40,7 @@ def climb(
         tables, gains = appraiser.appraise(
             families, _may_grow(sketch.graph, families, crowded)
         )
-        _adopt(workspace, sketch, list(map(Entry, families, tables)))
+        _adopt(workspace, sketch, list(map(FamilyTable, families, tables)))
     gains = _charged(workspace, families, gains)
     # Variables whose best move was too dear.
     full: set[int] = set()
@@ -51,7 +51,7 @@ def climb(
         may_grow = _may_grow(graph, families, crowded)
         tables, new_gains = appraiser.appraise(families, may_grow)
         new_gains = _charged(workspace, families, new_gains)
-        outcomes = zip(map(Entry, families, tables), new_gains, strict=True)
+        outcomes = zip(map(FamilyTable, families, tables), new_gains, strict=True)
         for move, result in zip(moves, results, strict=True):
             entries, rows = zip(*islice(outcomes, len(result)), strict=True)
             children = [family[-1] for family in result]
@@ -69,7 +69,7 @@ def _may_grow(graph: Graph, families: list[Variables], crowded: float) -> list[b
     return [not is_crowded or len(family) <= crowded for family in families]
 
 
-def _adopt(workspace: Workspace, sketch: Workspace, entries: list[Entry]) -> None:
+def _adopt(workspace: Workspace, sketch: Workspace, entries: list[FamilyTable]) -> None:
     """Take a sketch's prices, and its families as one step each."""
     criterion, before = workspace.criterion, list(workspace.ledger.entries)
     criterion.surprise = sketch.criterion.surprise

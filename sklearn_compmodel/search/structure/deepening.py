@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ...rows import Variables, in_batches
 from ..smoothing import Conditional, extend_conditionals
 from .criteria import Floats
-from .ledger import Entry
+from .ledger import FamilyTable
 from .ordering import linked_first, strongest_first
 from .screening import Screen
 from .workspace import Workspace
@@ -65,7 +65,7 @@ def deepen(workspace: Workspace, order: Sequence[int], children: Sequence[int]) 
         ]
         grown = []
         for at in sorted(range(len(gains)), key=gains.__getitem__, reverse=True):
-            entry = Entry(families[at], tables[at])
+            entry = FamilyTable(families[at], tables[at])
             if gains[at] > workspace.rounding_error and workspace.attempt(
                 "add", gains[at], [entry]
             ):

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...rows import (
-    Cells,
+    CountTable,
     Indicators,
     Rows,
     StateCounts,
@@ -56,7 +56,7 @@ class Extensions:
 
     def count(
         self, families: Sequence[Variables], columns: Indicators, n_columns: int
-    ) -> tuple[list[Cells], Sums]:
+    ) -> tuple[list[CountTable], Sums]:
         """Return the families' tables, and the matrix of `count_extensions`."""
         found = [self._recall(family, columns, n_columns) for family in families]
         new = [f for f, sums in zip(families, found, strict=True) if sums is None]
@@ -78,7 +78,7 @@ class Extensions:
             self._rounds.pop()
         return [sums[..., 0].astype(np.int64) for sums in parts], stacked
 
-    def tables(self, families: Sequence[Variables]) -> list[Cells]:
+    def tables(self, families: Sequence[Variables]) -> list[CountTable]:
         """Do as `count_tables`, sooner for a family that has just gained a parent."""
         found = list(map(self._recall_grown, families))
         new = [f for f, table in zip(families, found, strict=True) if table is None]
@@ -116,7 +116,7 @@ class Extensions:
             )
         return None
 
-    def _recall_grown(self, family: Variables) -> Cells | None:
+    def _recall_grown(self, family: Variables) -> CountTable | None:
         kept = self._latest(family[-1])
         if kept is None or len(family) < 2 or kept.family[:-1] != family[:-2]:
             return None

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...rows import (
     WATCHED_STATES,
-    Cells,
+    CountTable,
     Indicators,
     Variables,
     count_tables,
@@ -39,7 +39,7 @@ class Appraiser:
 
     def appraise(
         self, families: Sequence[Variables], may_grow: Sequence[bool] | bool = True
-    ) -> tuple[list[Cells], Floats]:
+    ) -> tuple[list[CountTable], Floats]:
         """Return the families' tables, and (families x variables) gains.
 
         A gain is that of making the variable a parent or, if it is one, of unmaking
@@ -86,7 +86,7 @@ class Appraiser:
         scores[rows, parents] = current[len(tables) :]
         return tables, scores - current[: len(tables), None]
 
-    def _extend(self, families: Sequence[Variables]) -> tuple[list[Cells], Floats]:
+    def _extend(self, families: Sequence[Variables]) -> tuple[list[CountTable], Floats]:
         """Return the families' tables, and their scores with each small variable."""
         work = self._workspace
         tables, counts = work.extensions.count(

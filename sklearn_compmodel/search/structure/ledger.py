@@ -6,7 +6,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from ...coding import header_bits, stored_bits
-from ...rows import Cells, Counts, Variables
+from ...rows import Counts, CountTable, Variables
 from ...tables import Marginal, round_to_base
 from ..budget import Budget, OnStep, Step
 
@@ -14,11 +14,11 @@ from ..budget import Budget, OnStep, Step
 _REPORT_SECONDS = 0.1
 
 
-class Entry(NamedTuple):
+class FamilyTable(NamedTuple):
     """A family with its exact table."""
 
     family: Variables
-    counts: Cells
+    counts: CountTable
 
 
 class Ledger:
@@ -31,17 +31,17 @@ class Ledger:
     def __init__(
         self, start: Counts, budget: Budget, binds: bool, on_step: OnStep = None
     ) -> None:
-        self.entries = list(map(Entry, start.scopes, start.tables))
+        self.entries = list(map(FamilyTable, start.scopes, start.tables))
         self._budget, self._binds, self._on_step = budget, binds, on_step
         self._base = budget.full_base(start.n_rows)
         self._bits = header_bits(len(self.entries), budget.sizes, self._base)
         self._family_bits: list[int] = []
         self._unpriced = list(self.entries)
         self._history: list[Step] = []
-        self._waiting: list[tuple[str, float, Sequence[Entry]]] = []
+        self._waiting: list[tuple[str, float, Sequence[FamilyTable]]] = []
         self._settled_at = monotonic()
 
-    def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
+    def attempt(self, move: str, gain: float, entries: Sequence[FamilyTable]) -> bool:
         """Replace families, unless the budget rejects that."""
         self._waiting.append((move, gain, entries))
         self._unpriced += entries

@@ -9,7 +9,7 @@ from ..smoothing import Conditional, smooth_conditionals
 from .criteria import Criterion
 from .extensions import Extensions
 from .graph import Graph
-from .ledger import Entry, Ledger
+from .ledger import FamilyTable, Ledger
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Workspace:
         known.update(zip(new, smooth_conditionals(list(new.values())), strict=True))
         return {family[-1]: known[family] for family, _ in entries}
 
-    def attempt(self, move: str, gain: float, entries: Sequence[Entry]) -> bool:
+    def attempt(self, move: str, gain: float, entries: Sequence[FamilyTable]) -> bool:
         """Change families in the graph if the ledger accepts their bits."""
         accepted = self.ledger.attempt(move, gain, entries)
         if accepted:
