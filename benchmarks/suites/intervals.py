@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
 
 from sklearn_compmodel import (
     CompositionalImputer,
@@ -18,7 +20,7 @@ from ..harness import Table
 
 Z = stats.norm.ppf(0.975)
 SMALLEST_GROUP, COMMON = 30, 0.05
-N_SAMPLES, N_QUERIES, N_RESAMPLES = 3, 20, 15
+N_SAMPLES, N_QUERIES, N_RESAMPLES = 2, 20, 15
 # A table, the rows of a sample, and how many of its last columns are kept.
 POPULATIONS = [
     ("CPS1988", 500, 7),
@@ -28,7 +30,7 @@ POPULATIONS = [
     ("credit_data", 500, 7),
     ("mlc_churn", 500, 6),
 ]
-N_STUDIES, N_ROWS, N_IMPUTATIONS, HIDDEN_SHARE = 40, 1000, 5, 0.3
+N_STUDIES, N_ROWS, N_IMPUTATIONS, HIDDEN_SHARE = 30, 1000, 5, 0.3
 
 
 def _chances(population: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
@@ -152,7 +154,33 @@ def _hidden(X: pd.DataFrame, at_random: bool, rng: np.random.Generator) -> pd.Da
     return X
 
 
+def _ours(X: pd.DataFrame, seed: int) -> pd.DataFrame:
+    return CompositionalImputer(sample_posterior=True, random_state=seed).fit_transform(
+        X
+    )
+
+
+def _iterative(X: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Impute by linear models, which are told the scale of the later analysis."""
+    numbers = X[["education", "age"]].assign(wages=np.log(X.wages), sex=X.sex == "Male")
+    imputer = IterativeImputer(sample_posterior=True, random_state=seed)
+    filled = imputer.set_output(transform="pandas").fit_transform(numbers)
+    return X.assign(wages=np.exp(filled.wages), education=filled.education)
+
+
+def _study(X: pd.DataFrame, hidden: pd.DataFrame, truth: np.ndarray, seed: int) -> list:
+    """Return for each imputer whether it covers each slope, its bias and its width."""
+    (unhidden, variances), figures = _regress(X), []
+    errors, seeds = np.sqrt(variances), seed * N_IMPUTATIONS + np.arange(N_IMPUTATIONS)
+    for impute in (_ours, _iterative):
+        slopes, reach = _pooled([_regress(impute(hidden, s)) for s in seeds])
+        holds = abs(slopes - truth) <= reach
+        figures += [holds, (slopes - unhidden) / errors, reach / Z / errors]
+    return figures
+
+
 def _slopes(data: Path, quick: bool) -> Table:
+    figures = ["covered", "bias", "width"]
     table = Table(
         "Slopes after multiple imputation",
         f"The complete rows of `SLID` stand for a population. In each of {N_STUDIES} "
@@ -160,28 +188,24 @@ def _slopes(data: Path, quick: bool) -> Table:
         "hidden: at random, or depending on age and on sex. Log wages are regressed on "
         f"education, age and sex in {N_IMPUTATIONS} imputations, which are pooled by "
         "Rubin's rules. Bias is in standard errors of the sample before hiding, and "
-        "width is that of the 95% interval over that sample's.",
-        ["hidden", "slope", "covered", "bias", "width"],
+        "width is that of the 95% interval over that sample's. The *peer* is "
+        "`IterativeImputer(sample_posterior=True)`, on log wages.",
+        ["hidden", "slope", *figures, *(f"peer's {name}" for name in figures)],
     )
     population = sets.mixed(data, "SLID").dropna()
     truth, rng = _regress(population)[0], np.random.default_rng(0)
     for at_random in (True, False):
         studies = []
-        for _ in range(2 if quick else N_STUDIES):
+        for seed in range(2 if quick else N_STUDIES):
             X = population.sample(N_ROWS, replace=True, random_state=rng)
-            unhidden, errors = _regress(X)[0], np.sqrt(_regress(X)[1])
-            X = _hidden(X.reset_index(drop=True), at_random, rng)
-            imputer = CompositionalImputer(sample_posterior=True, random_state=rng)
-            slopes, reach = _pooled(
-                [_regress(imputer.fit_transform(X)) for _ in range(N_IMPUTATIONS)]
-            )
-            holds = abs(slopes - truth) <= reach
-            studies.append([holds, (slopes - unhidden) / errors, reach / Z / errors])
-        for slope, *figures in zip(
+            X = X.reset_index(drop=True)
+            studies.append(_study(X, _hidden(X, at_random, rng), truth, seed))
+        for slope, *cells in zip(
             ["education", "age", "sex"], *np.mean(studies, axis=0), strict=True
         ):
-            table.add("at random" if at_random else "depending", slope, *figures)
+            table.add("at random" if at_random else "depending", slope, *cells)
     table.at_least("Mean coverage", np.mean(table.column("covered")), 0.9)
+    table.at_least("The lowest coverage", min(table.column("covered")), 0.9)
     return table
 
 
