@@ -1,8 +1,9 @@
 """`bootstrap`: how far a model's answers and links can be trusted."""
 
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
+from math import log2
 from numbers import Integral, Real
 from typing import Any
 
@@ -20,6 +21,7 @@ from .class_weights import weigh_classes
 from .estimator import CompositionalModelEstimator
 from .halves import Halves
 from .intervals import Respondents, interval_of
+from .links import link_strengths
 from .regressor import CompositionalRegressor
 from .sampling import as_generator
 from .state import install
@@ -44,9 +46,10 @@ class Bootstrap:
         estimator: Any,
         models: Sequence[CompositionalModel],
         respondents: Respondents,
+        n_half: float,
     ) -> None:
         self.estimator, self.models = estimator, tuple(models)
-        self._respondents = respondents
+        self._respondents, self._n_half = respondents, n_half
 
     def interval(
         self, variables: Names, given: Given = None, confidence: float = 0.95
@@ -91,36 +94,29 @@ class Bootstrap:
     def link_stability(self) -> dict[tuple[str, str], float]:
         """Return the share of refits that link each pair, the most stable first.
 
-        Two variables are linked if one is conditioned on the other, by a table or a
-        term. Half the rows show fewer links than all, so a weak but real link may
-        have a low share.
+        A refit links a pair if the strength that the dependence graph would show is
+        more than chance gives: the bits that BIC charges for one parameter. Half the
+        rows show fewer links than all, so a weak but real link may have a low share.
 
         Returns
         -------
         dict of (str, str) to float
-            The pairs that any refit or the fit to all rows links. Each has its names
-            in the order of the columns.
+            The pairs that any refit links, named in the order of the columns. Of
+            equally stable links the stronger comes first.
         """
-        model = self.estimator.model_
-        counts = Counter(dict.fromkeys(_links(model), 0))
-        counts.update(link for refit in self.models for link in _links(refit))
-        names = model.domain.names
-        return {
-            (names[a], names[b]): counts[a, b] / len(self.models)
-            for a, b in sorted(counts, key=lambda link: (-counts[link], link))
-        }
+        least = log2(self._n_half + 2) / (2 * self._n_half)
+        position = self.estimator.domain_.index
+        found = defaultdict(list)
+        for model in self.models:
+            for (a, b), bits in link_strengths(model)[0].items():
+                if bits > least:
+                    found[(a, b) if position(a) < position(b) else (b, a)].append(bits)
+        ranked = sorted(found, key=lambda p: (-len(found[p]), -sum(found[p])))
+        return {pair: len(found[pair]) / len(self.models) for pair in ranked}
 
     def __repr__(self) -> str:
         n_variables = len(self.estimator.domain_)
         return f"<Bootstrap: {len(self.models)} refits of {n_variables} variables>"
-
-
-def _links(model: CompositionalModel) -> set[tuple[int, int]]:
-    return {
-        (min(parent, child), max(parent, child))
-        for child, parents in enumerate(model.network.parents)
-        for parent in parents
-    }
 
 
 def bootstrap(
@@ -183,7 +179,10 @@ def bootstrap(
     settings = clone(whole)
     install(whole, halves.learn_whole(settings))
     models = Parallel(n_jobs)(delayed(_refit)(settings, halves, s) for s in seeds)
-    return Bootstrap(whole, models, _respondents(whole, halves))
+    rows = halves.training.rows
+    return Bootstrap(
+        whole, models, _respondents(whole, halves), rows.weight / rows.unit / 2
+    )
 
 
 def _refit(estimator: Any, halves: Halves, seed: int) -> CompositionalModel:

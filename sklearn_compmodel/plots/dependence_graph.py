@@ -11,9 +11,9 @@ from sklearn.utils import check_scalar
 
 from .._optional import require
 from ..domain import Domain, Variable
+from ..estimator.links import link_strengths
 from ..estimator.state import fitted_state
 from .canvas import PLAIN_TEXT, Display, fit_labels, short_names, size_in_points
-from .links import link_strengths
 
 _LABEL_RADIUS = 1.04
 # With more lines than this, single ones can no longer be followed.

@@ -134,6 +134,20 @@ def test_real_links_are_stable_and_noise_is_not():
     assert sum(stability.values()) < 1.5
 
 
+def test_faint_terms_of_a_dense_model_are_no_stable_links():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 10))
+    X[:, :9] += rng.normal(size=(1000, 1))
+    X[:, 9] += 2 * X[:, 0]
+    result = resampled(X.round().clip(-4, 4), n_resamples=5)
+    terms = {entry for entry in result.estimator.cover_ if "x9" in entry}
+    stability = result.link_stability()
+    assert len(terms) > 5
+    assert [pair for pair in stability if "x9" in pair and stability[pair] > 0.6] == [
+        ("x0", "x9")
+    ]
+
+
 def test_counts_row_order_and_jobs_change_nothing(table):
     X = table[["group", "says"]]
     tally = X.value_counts().reset_index()

@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import entr
 
-from ..estimator.attribution import typical_rows
-from ..estimator.blanks import gaps_of
 from ..factors import Inputs, Network
 from ..model import CompositionalModel
 from ..tables import newcomers, smoothed_tables
+from .attribution import typical_rows
+from .blanks import gaps_of
 
 Floats = NDArray[np.float64]
 Strengths = dict[tuple[str, str], float]
