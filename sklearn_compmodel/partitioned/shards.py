@@ -88,6 +88,10 @@ class PartitionedRows:
         """Return how often records repeat, and how many records do so that often."""
         return self._totals.multiplicities, self._totals.n_records_with
 
+    def distinct(self) -> PartitionedRows:
+        """Return the same rows, which have all of a record's weight in one place."""
+        return self
+
     def sample(self, n_records: int) -> Sample:
         """Bring up to so many distinct records without gaps to this process."""
 

@@ -21,7 +21,7 @@ from .kernels import (
     summing_matrix,
 )
 from .local import LocalRows, Rows, add_up, whole_rows
-from .views import in_steps
+from .views import in_steps, thinned
 
 __all__ = [
     "WATCHED_STATES",
@@ -46,5 +46,6 @@ __all__ = [
     "record_keys",
     "split_tables",
     "summing_matrix",
+    "thinned",
     "whole_rows",
 ]

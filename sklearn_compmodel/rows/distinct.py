@@ -95,6 +95,20 @@ def count_repeats(
     return repeats, n_keys
 
 
+def pooled_weights(
+    keys: NDArray[np.uint64], weights: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Move the weight of equal keys to one of them, in place."""
+    order = _sorted_order(keys)
+    is_first = np.append(True, np.diff(keys[order]) != 0)
+    (repeats,) = (~is_first).nonzero()
+    (firsts,) = is_first.nonzero()
+    owners = firsts[firsts.searchsorted(repeats) - 1]
+    np.add.at(weights, order[owners], weights[order[repeats]])
+    weights[order[repeats]] = 0
+    return weights
+
+
 def distinct_records(
     codes: NDArray[np.signedinteger],
     radices: Sequence[int],

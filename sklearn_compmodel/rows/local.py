@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .blas import one_blas_thread
 from .block import WATCHED_STATES, Block
-from .distinct import count_repeats, distinct_records
+from .distinct import count_repeats, distinct_records, pooled_weights, record_keys
 from .sample import Sample, sample_blocks
 
 # No power of two, at which transposing a block would thrash the cache.
@@ -62,6 +63,9 @@ class Rows(Protocol):
 
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
+
+    def distinct(self) -> Rows:
+        """Return the same rows, with all of a record's weight in one place."""
 
     def sample(self, n_records: int) -> Sample:
         """Bring up to so many distinct records without gaps to this process."""
@@ -154,6 +158,23 @@ class LocalRows:
     def multiplicities(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Return how often records repeat, and how many records do so that often."""
         return self._multiplicities
+
+    def distinct(self) -> LocalRows:
+        """Return the same rows, with all of a record's weight in one place."""
+        if sum(len(b.codes) for b in self.blocks) == self._multiplicities[1].sum():
+            return self
+        radices = (np.array(self.sizes) + self.has_gaps).tolist()
+        weights = pooled_weights(
+            np.concatenate([record_keys(b.codes, radices) for b in self.blocks]),
+            np.concatenate([block.weights for block in self.blocks]),
+        )
+        ends = np.cumsum([len(block.codes) for block in self.blocks])
+        merged = copy(self)
+        merged.blocks = [
+            Block(block.codes, part, self.sizes)
+            for block, part in zip(self.blocks, np.split(weights, ends), strict=False)
+        ]
+        return merged
 
     def sample(self, n_records: int) -> Sample:
         """Return up to so many distinct records without gaps."""

@@ -1,4 +1,4 @@
-"""Rows as a table search sees them: fewer variables, in coarser states."""
+"""Rows as a search sees them: fewer variables, coarser states or fewer records."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..hashing import scramble
 from .block import Block
+from .distinct import record_keys
 from .local import Rows
 
 
@@ -19,6 +21,22 @@ def in_steps(rows: Rows, step_of: Sequence[NDArray[np.intp]]) -> Rows:
     if sizes == rows.sizes:
         return rows
     return rows.transform(_in_steps, step_of, sizes=sizes)
+
+
+def thinned(rows: Rows, step: int) -> Rows:
+    """Keep about one in `step` of the rows, which have no gaps, where they are.
+
+    A record's content decides. Its chance grows with its weight, so that heavy records
+    are all kept, and lose weight instead.
+    """
+    return rows.distinct().transform(_thinned, step, rows.unit)
+
+
+def _thinned(block: Block, step: int, unit: int) -> tuple[Any, Any]:
+    draws = scramble(record_keys(block.codes, block.sizes), 0) / 2.0**64
+    kept = np.flatnonzero(draws * (step * unit) < block.weights)
+    weights = (block.weights[kept] + step // 2) // step
+    return block.codes.T.take(kept, axis=1).T, weights.clip(unit)
 
 
 def _in_steps(block: Block, step_of: Sequence[NDArray[np.intp]]) -> tuple[Any, Any]:

@@ -5,10 +5,8 @@ from math import prod
 from types import MappingProxyType
 from typing import NamedTuple
 
-import numpy as np
-
 from ...exceptions import UnacceptableModelError
-from ...rows import Counts, LocalRows, Rows, Variables
+from ...rows import Counts, Rows, Variables, thinned
 from ...tables import MAX_TABLE_CELLS
 from ..budget import Budget, OnStep, Step
 from ..smoothing import Conditional
@@ -24,7 +22,7 @@ _CLIMBING_VARIABLES = 300
 # In a graph with this many parents a variable, deepening finds more, and sooner.
 _CROWDED = 3
 # A sketch on one record in 16 costs little. Under 2,000 it misleads the climb.
-_SKETCH_STEP, _FEWEST_SKETCHED, _MOST_SKETCHED = 16, 2000, 2**15
+_SKETCH_STEP, _FEWEST_SKETCHED = 16, 2000
 # A table may have a cell for each row. But the tiniest data can still link two scales,
 # and the longest do not make a model too large to sum over.
 _FEWEST_CELLS, _MOST_CELLS = 2**6, 2**15
@@ -107,12 +105,9 @@ def _workspace(rows: Rows, budget: Budget, on_step: OnStep = None) -> Workspace:
 
 def _sketch(rows: Rows, budget: Budget) -> Workspace | None:
     """Climb on a sample of many records, which shows the strong links as well."""
-    n_records = int(rows.multiplicities()[1].sum()) // _SKETCH_STEP
-    if n_records < _FEWEST_SKETCHED:
+    if rows.multiplicities()[1].sum() < _SKETCH_STEP * _FEWEST_SKETCHED:
         return None
-    sample = rows.sample(min(n_records, _MOST_SKETCHED))
-    weights = np.rint(sample.weights).astype(np.int64).clip(1)
-    sketch = _workspace(LocalRows(sample.codes, rows.sizes, weights), budget)
+    sketch = _workspace(thinned(rows, _SKETCH_STEP), budget)
     climb(sketch, _CROWDED)
     return sketch
 
