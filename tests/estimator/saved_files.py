@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel import CompositionalModelEstimator, CompositionalRegressor
 from sklearn_compmodel.estimator.prediction import log_density, map_blocks
 from sklearn_compmodel.formats.container import VERSION
 
@@ -43,6 +43,8 @@ def behaviour(estimator):
     X, _ = synthetic_table(30)
     # Version 1 recorded the probability of a row's states, not of its values in them.
     numbers = {"score_samples": map_blocks(estimator, X, log_density).tolist()}
+    if hasattr(estimator, "score_samples"):
+        numbers["values"] = estimator.score_samples(X).tolist()
     facts = {
         "cover": [list(names) for names in estimator.cover_],
         "numerators": [
@@ -55,6 +57,10 @@ def behaviour(estimator):
     if hasattr(estimator, "classes_"):
         numbers["predict_proba"] = estimator.predict_proba(X).ravel().tolist()
         facts["predict"] = estimator.predict(X).tolist()
+    elif isinstance(estimator, CompositionalRegressor):
+        numbers["quantiles"] = (
+            estimator.predict_quantiles(X, [0.1, 0.6]).ravel().tolist()
+        )
     return {"facts": facts, "numbers": numbers}
 
 
@@ -67,6 +73,9 @@ def main():
         "density": CompositionalModelEstimator(
             base=100, required=[("město", "flag")], aggression=stats.beta(2, b=5)
         ).fit(X),
+        "regressor": CompositionalRegressor(max_bits_ratio=0.3).fit(
+            X, np.round((y == "ano") + X["size"].fillna(3) * (1 + X.flag), 2)
+        ),
     }
     FOLDER.mkdir(exist_ok=True)
     for name, estimator in estimators.items():

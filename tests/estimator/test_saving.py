@@ -13,8 +13,10 @@ import pytest
 from scipy import stats
 from sklearn.exceptions import NotFittedError
 
-from sklearn_compmodel import CompositionalModelEstimator
+from sklearn_compmodel import CompositionalModelEstimator, CompositionalRegressor
 from sklearn_compmodel.exceptions import BudgetWarning
+from sklearn_compmodel.factors import Steps, Terms
+from sklearn_compmodel.tables import Marginal
 from tests.estimator.saved_files import FOLDER, behaviour, synthetic_table
 
 X, y = synthetic_table(300)
@@ -169,10 +171,29 @@ def test_unfitted_estimator_is_not_saved(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("name", ["version1_classifier", "version1_density"])
-def test_version_1_files_still_predict_the_same(name):
+KEPT = ["version1_classifier", "version1_density"]
+KEPT += ["version2_classifier", "version2_density", "version2_regressor"]
+
+
+def load_kept(name):
+    kind = (
+        CompositionalRegressor if "regressor" in name else CompositionalModelEstimator
+    )
+    return kind.load(FOLDER / f"{name}.cmodel")
+
+
+def test_version_2_files_hold_every_kind_of_factor():
+    factors = [factor for name in KEPT[2:] for factor in load_kept(name).model_.factors]
+    assert set(map(type, factors)) == {Marginal, Steps, Terms}
+    terms = [factor for factor in factors if isinstance(factor, Terms)]
+    assert any(each.scale for each in terms)
+    assert any((each.inputs[:, 1] >= 0).any() for each in terms)
+
+
+@pytest.mark.parametrize("name", KEPT)
+def test_kept_files_still_predict_the_same(name):
     expected = json.loads((FOLDER / f"{name}.json").read_text())
-    actual = behaviour(load(FOLDER / f"{name}.cmodel"))
+    actual = behaviour(load_kept(name))
     assert actual["facts"] == expected["facts"]
     for method, values in expected["numbers"].items():
         np.testing.assert_allclose(actual["numbers"][method], values, rtol=1e-10)
@@ -225,9 +246,10 @@ def places(node):
             yield from places(node[key])
 
 
-def test_fuzzed_file_with_a_true_checksum_loads_or_is_refused(path):
+@pytest.mark.parametrize("name", ["version1_density", "version2_classifier"])
+def test_fuzzed_file_with_a_true_checksum_loads_or_is_refused(path, name):
     rng = np.random.default_rng(0)
-    description, stream = unpack(FOLDER / "version1_density.cmodel")
+    description, stream = unpack(FOLDER / f"{name}.cmodel")
     junk = [
         None,
         True,
