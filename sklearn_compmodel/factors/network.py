@@ -259,6 +259,12 @@ class Network:
             @ values
         )
 
+    def constant_effects(self, child: int) -> Floats:
+        """Return what a child's terms add to its logits in every row."""
+        terms = self.terms[child]
+        is_constant = terms.inputs[:, 0] == NO_CONTRAST
+        return self.outputs[child] @ terms.coefficients[is_constant].sum(axis=0)
+
     def pair_effects(self, parent: int, children: Iterable[int]) -> dict[int, Floats]:
         """Return what inputs of a parent alone add to the logits of some children.
 

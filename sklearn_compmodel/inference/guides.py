@@ -1,15 +1,14 @@
 """Tell each gap what the known cells after it say, so that draws aim at them.
 
-A gap hears from each of its children how likely the child's own news would be in each
-of the gap's states, with the child's other parents as a few trial particles have them.
-Guides only steer the draws: the weights make up for whatever they get wrong.
+A few trial particles are drawn, and a sweep from the last variable back lets each gap
+hear from its children. What it hears is its guide in the next trial. Guides only steer
+the draws: the weights make up for whatever they get wrong, such as ignoring products.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from itertools import groupby
-from math import prod, sqrt
+from math import sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from ..factors import Network
 from ..hashing import Keys, scramble
 from .arrays import TINY, Codes, Floats, Indices, Mask, log, starts_of, tally
+from .links import TableLink, TermLinks, scaled
 from .particles import Particles, draw_particles
 
 # Trial particles of a row. Half as many lose accuracy, and twice as many gain little.
@@ -30,34 +30,18 @@ _SPREAD = 0.15
 _LEAP = 5
 # Keeps a state within reach though a table's zeros rule it out in all the trials.
 _FLOOR = 1e-12
-# The product of two such exponentials stays within floating point.
-_MAX_EFFECT = 300
 # Entries of a work array that stays in the cache.
 _BLOCK_ENTRIES = 2**17
 # Stands for the infinite surprise of a particle that a zero has ruled out.
 _DEAD = 1e9
 
 
-class Links(NamedTuple):
-    """How a variable's states move the logits of its children, by pairwise terms.
+class _Links(NamedTuple):
+    """A parent's children. `slots` are the states of those in `terms`."""
 
-    Attributes
-    ----------
-    in_tables : dict
-        For each child whose table holds it, the (n_child_states, n_states) effects.
-        They have one column of zeros if there are none.
-    slots : ndarray of shape (n_slots,)
-        The other children's states, among those of all variables.
-    effects : ndarray of shape (n_slots, n_states)
-    groups : list
-        For such children of one size, their run of slots and the exponentials of
-        their effects, as (n_children, n_states, size).
-    """
-
-    in_tables: dict[int, Floats]
+    tables: list[TableLink]
+    terms: TermLinks
     slots: Indices
-    effects: Floats
-    groups: list[tuple[slice, Floats]]
 
 
 class Guide:
@@ -75,7 +59,7 @@ class Guide:
         for child in sorted(network.order, key=network.domain.sizes.__getitem__):
             for parent in network.parents[child]:
                 self._children[parent].append(child)
-        self._links: dict[int, Links] = {}
+        self._links: dict[int, _Links] = {}
 
     def __call__(
         self,
@@ -142,125 +126,55 @@ class Guide:
             links, run = self._links_of(v), self._runs[v]
             seen = tally(trial.states[v, rows], len(chances)) / chances.shape[2]
             cells = links.slots[:, None] * news.shape[1] + rows
-            apart = logits.take(cells) - links.effects @ seen
-            logs = _from_terms(links, apart, news.take(cells))
-            logs += self._from_tables(v, rows, trial, seen, news, logits)
+            apart = logits.take(cells) - links.terms.effects @ seen
+            logs = links.terms.hear(apart, news.take(cells))
+            for link in links.tables:
+                logs += self._from_table(link, rows, trial.states, seen, news, logits)
             if v in allowed:
                 logs += log(allowed[v])[:, None]
             old = np.log(news[run, rows] + TINY)
             move = step * (logs - old)
-            news[run, rows] = _scaled(old + move)
+            news[run, rows] = scaled(old + move)
             before = chances.mean(axis=2)[:, is_open[drawn]]
-            after = _scaled(np.log(before + TINY) + move)
+            after = scaled(np.log(before + TINY) + move)
             after /= after.sum(axis=0)
             leap = np.einsum("sr,sr->r", after - before, move.clip(-_DEAD))
             leaps[rows] = np.maximum(leaps[rows], leap)
             # Earlier gaps need not explain again what this one now explains.
-            logits.put(cells, apart + links.effects @ after)
+            logits.put(cells, apart + links.terms.effects @ after)
         return leaps
 
-    def _from_tables(
+    def _from_table(
         self,
-        parent: int,
+        link: TableLink,
         rows: Indices,
-        trial: Particles,
+        states: Codes,
         seen: Floats,
         news: Floats,
         logits: Floats,
     ) -> Floats:
-        """Return what a parent hears from the children whose tables hold it."""
-        network, logs = self._network, np.zeros_like(seen)
-        size, n_trials = len(seen), trial.states.shape[2]
-        for child, effects in self._links[parent].in_tables.items():
-            run = self._runs[child]
-            cost = max(effects.size, n_trials * size * len(self._tables[child]))
-            step = max(1, _BLOCK_ENTRIES // cost)
-            for at in (
-                slice(start, start + step) for start in range(0, len(rows), step)
-            ):
-                states = {
-                    v: trial.states[v, rows[at]].T for v in network.table_parents[child]
-                }
-                apart = logits[run, rows[at]] - (effects @ seen[: effects.shape[1], at])
-                logs[:, at] += self._from_table(
-                    parent, child, states, apart, news[run, rows[at]]
-                )
+        """Hear a child's table, a few rows at a time."""
+        run, parents = self._runs[link.child], self._network.table_parents[link.child]
+        n_entries = len(self._tables[link.child]) * states.shape[2] * len(seen)
+        logs, step = np.empty_like(seen), max(1, _BLOCK_ENTRIES // n_entries)
+        for start in range(0, len(rows), step):
+            at = slice(start, start + step)
+            own = {v: states[v, rows[at]].T for v in parents}
+            logs[:, at] = link.hear(
+                own, seen[:, at], logits[run, rows[at]], news[run, rows[at]]
+            )
         return logs
 
-    def _from_table(
-        self,
-        parent: int,
-        child: int,
-        states: dict[int, Codes],
-        logits: Floats,
-        news: Floats,
-    ) -> Floats:
-        """Return what a child tells a parent of its table, as (n_states, n_rows).
-
-        `logits` are the child's mean ones, without the parent's terms. The table's
-        other parents are averaged over their (n_trials, n_rows) `states`.
-        """
-        network, table = self._network, self._tables[child]
-        contexts = network.contexts(child, states, states[parent].shape)
-        step_of, shape = network.step_of[child], network.log_tables[child].shape
-        if child in network.terms:
-            logits -= (
-                network.log_tables[child]
-                .reshape(-1, shape[-1])[contexts]
-                .mean(0)
-                .T[step_of]
-            )
-        elif child in network.log_shares:
-            logits += network.log_shares[child][:, None]
-        logits = logits[:, None] + self._links[parent].in_tables[child][:, :, None]
-        weights = _scaled(logits)
-        both = np.stack([weights * news[:, None], weights], axis=1)
-        if child in network.log_shares:
-            in_step = step_of == np.arange(len(table))[:, None]
-            both = (in_step @ both.reshape(len(both), -1)).reshape(-1, *both.shape[1:])
-
-        stride = np.intp(prod(shape[list(states).index(parent) + 1 : -1]))
-        contexts -= stride * network.steps(parent, states[parent])
-        others = contexts[: None if len(states) > 1 else 1, None]
-        found = table.take(others + stride * network.step_of[parent][:, None], axis=1)
-        likely, total = np.einsum("tpsr,tbsr->bpsr", found, both)
-        return np.log((likely / total).mean(axis=0) + TINY)
-
-    def _links_of(self, parent: int) -> Links:
+    def _links_of(self, parent: int) -> _Links:
         if parent not in self._links:
-            network, size = self._network, self._network.domain.sizes[parent]
-            found = network.pair_effects(parent, self._children[parent])
-            in_tables = {
-                child: found.pop(child, np.zeros((network.domain.sizes[child], 1)))
-                for child in self._children[parent]
-                if parent in network.table_parents[child]
-            }
-            slots = np.r_[0:0, *(self._runs[child] for child in found)]
-            parts = [
-                e * min(1, _MAX_EFFECT / (np.abs(e).max() + TINY))
-                for e in found.values()
+            network, children = self._network, self._children[parent]
+            effects = network.pair_effects(parent, children)
+            tables = [
+                TableLink(network, parent, v, self._tables[v], effects.pop(v, None))
+                for v in children
+                if parent in network.table_parents[v]
             ]
-            effects, groups, stop = np.vstack([np.zeros((0, size)), *parts]), [], 0
-            for width, members in groupby(map(len, parts)):
-                run = slice(stop, stop := stop + width * len(list(members)))
-                factors = np.exp(effects[run]).reshape(-1, width, size)
-                groups.append((run, factors.transpose(0, 2, 1)))
-            self._links[parent] = Links(in_tables, slots, effects, groups)
+            terms = TermLinks(list(effects.values()), network.domain.sizes[parent])
+            slots = np.r_[0:0, *(self._runs[child] for child in effects)]
+            self._links[parent] = _Links(tables, terms, slots)
         return self._links[parent]
-
-
-def _scaled(logs: Floats) -> Floats:
-    return np.exp(logs - logs.max(axis=0))
-
-
-def _from_terms(links: Links, logits: Floats, news: Floats) -> Floats:
-    """Return what terms tell a parent, given its children's logits without them."""
-    weights = np.exp(np.minimum(logits, _MAX_EFFECT))
-    news *= weights
-    logs = np.zeros((links.effects.shape[1], logits.shape[1]))
-    for run, factors in links.groups:
-        shape = len(factors), -1, logits.shape[1]
-        ratios = factors @ news[run].reshape(shape)
-        ratios /= factors @ weights[run].reshape(shape) + TINY
-        logs += np.log(np.maximum(ratios, TINY, out=ratios), out=ratios).sum(axis=0)
-    return logs

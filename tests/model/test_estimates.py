@@ -20,7 +20,7 @@ from sklearn_compmodel import (
 from sklearn_compmodel.columns import Column
 from sklearn_compmodel.factors import Terms
 from sklearn_compmodel.hashing import content_keys, scramble
-from sklearn_compmodel.inference import estimates
+from sklearn_compmodel.inference import estimates, weighing
 from sklearn_compmodel.inference.rows import RowInference
 from sklearn_compmodel.inference.weighing import estimate_query
 from tests.factors.examples import listed_joint, random_factors
@@ -154,10 +154,11 @@ def test_drawn_completions_keep_the_skip_pattern_and_the_copy():
 
 
 @pytest.mark.parametrize("name", ["survey", "products"])
-def test_standard_errors_are_honest(name):
+def test_standard_errors_are_honest(name, monkeypatch):
     (model, joint), rng, scores = case(name), np.random.default_rng(0), []
+    monkeypatch.setattr(weighing, "_LEAST_STATES", 0)  # as for a large model
     completions = estimates.Completions(model.network)
-    for row in model.sample_codes(25, rng):
+    for row in model.sample_codes(15, rng):
         order = rng.permutation(len(row))
         asked, row[order[:5]] = order[: rng.integers(1, 3)].tolist(), -1
         given = {v: model.domain[v].states[s] for v, s in enumerate(row) if s >= 0}

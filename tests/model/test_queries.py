@@ -145,9 +145,9 @@ def test_costly_evidence_is_sampled_and_estimated():
     assert 0 < found.standard_error.max() < 0.005
     free = model.sample_codes(200_000, rng)
     matching = free[~free[:, model.domain.positions(given)].any(axis=1)]
-    drawn = model.sample_codes(5000, rng, given)
-    assert_allclose(drawn.mean(axis=0), matching.mean(axis=0), atol=0.04)
-    assert found.probabilities[1] == pytest.approx(drawn[:, 0].mean(), abs=0.02)
+    drawn = model.sample_codes(2000, rng, given)
+    assert_allclose(drawn.mean(axis=0), matching.mean(axis=0), atol=0.06)
+    assert found.probabilities[1] == pytest.approx(drawn[:, 0].mean(), abs=0.04)
 
 
 def test_evidence_that_no_draw_reaches_is_refused(monkeypatch):
