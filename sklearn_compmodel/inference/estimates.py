@@ -25,7 +25,7 @@ _FEWEST, _MOST = 32, 256
 # It gets more in proportion as the variance of its log-weights is above this. With the
 # fewest particles, that holds its log-probability to about 0.07 nats.
 _SPREAD = 0.18
-_MOST_EXTRA = 16
+_MOST_EXTRA, _MOST_ENTRIES = 16, 2**18
 # Listing so many completions costs about as much as guiding and drawing some.
 _FEW_COMPLETIONS = 128
 # Particles at a time: enough to hide Python's calls, and bounded in a wide model.
@@ -105,7 +105,8 @@ class Completions:
                 yield alike[start : start + step], count
 
     def _counts(self, spread: Floats) -> Floats:
-        wanted = self._usual * np.clip(spread / _SPREAD, 1, _MOST_EXTRA)
+        most = np.clip(_MOST_ENTRIES / self._sizes.sum() / self._usual, 1, _MOST_EXTRA)
+        wanted = self._usual * np.clip(spread / _SPREAD, 1, most)
         return 2 ** np.floor(np.log2(wanted * self._work)).clip(1)
 
     def _listed(self, codes: Codes, keys: Keys, is_open: Mask, n: int) -> Particles:

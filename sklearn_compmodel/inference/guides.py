@@ -25,8 +25,10 @@ N_TRIALS = 8
 _STEPS = (0.8, 0.7, 0.7, 0.5, 0.5, 0.5, 0.5, 0.5)
 # A row has sweep i only if its log-weights have a variance of i**2 times this.
 _SPREAD = 0.15
-# Or if its beliefs have just leapt by so many nats, since they may have overshot to
-# where all trials agree.
+# Each gap adds some that no sweep removes, so beyond so many the bar rises with them.
+_MANY_GAPS = 32
+# A row also goes on if its beliefs have just leapt by so many nats, since they may
+# have overshot to where all trials agree.
 _LEAP = 5
 # Keeps a state within reach though a table's zeros rule it out in all the trials.
 _FLOOR = 1e-12
@@ -82,6 +84,7 @@ class Guide:
             news[self._runs[v]] *= shares[:, None]
         rows, spreads = np.arange(len(keys)), np.zeros(len(keys))
         leaps = np.zeros(len(keys))
+        enough = self._spread * np.maximum((codes < 0).sum(axis=0) / _MANY_GAPS, 1)
         for sweep in range(len(_STEPS) + 1):
             own = news.take(rows, axis=1)
             logits = np.zeros_like(own)
@@ -95,7 +98,7 @@ class Guide:
                 mean_logits=self._by_variable(logits, self._network.terms),
             )
             spreads[rows] = trial.log_weights.clip(-_DEAD).var(axis=1)
-            is_open = (spreads[rows] >= self._spread * sweep**2) | (leaps > _LEAP)
+            is_open = (spreads[rows] >= enough[rows] * sweep**2) | (leaps > _LEAP)
             if sweep == len(_STEPS) or not is_open.any():
                 break
             leaps = self._sweep(trial, is_open, own, logits, allowed, _STEPS[sweep])

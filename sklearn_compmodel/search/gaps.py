@@ -94,7 +94,7 @@ def learn_with_gaps(
     )
     draws = _plan_draws(rows, slots, _WORKING_ROWS)
     n_cells = np.count_nonzero(slots[0]) * len(rows.sizes)
-    most = np.clip(_ROUND_CELLS // n_cells, _USUAL_ROUNDS, _MOST_ROUNDS)
+    most = int(np.clip(_ROUND_CELLS // n_cells, _USUAL_ROUNDS, _MOST_ROUNDS))
     for seed in range(min(_n_rounds(rows, known), most), 0, -1):
         learned = learn(_completed(rows, model, draws, seed), free, None, data_bits)
         model = CompositionalModel.from_marginals(learned.factors, domain)

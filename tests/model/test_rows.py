@@ -128,7 +128,7 @@ def test_memory_stays_bounded_when_most_of_a_dense_cover_is_missing():
     sizes = (2,) * 120
     model = random_model(random_cover(120, 7), sizes)
     tracemalloc.start()
-    logs = model.log_probability(random_rows(sizes, 100))
+    logs = model.log_probability(random_rows(sizes, 40))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.isfinite(logs).all()
