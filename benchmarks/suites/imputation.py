@@ -20,6 +20,8 @@ from ..harness import Table, timed
 SETS = ("vote", "lymph", "primary-tumor", "soybean", "kr-vs-kp", "mushroom")
 HIDDEN_SHARE = 0.2
 MAX_ROWS = 2000
+# The mean accuracy that this suite measured for release 0.1.0.
+RELEASED_ACCURACY = 0.7982
 N_TREES, N_ROUNDS = 50, 3
 
 
@@ -72,6 +74,9 @@ def run(data: Path, quick: bool) -> list[Table]:
         runs = [timed(partial(fill, frame.mask(hidden))) for fill in imputers.values()]
         accuracies = [float((run.result == truth)[hidden].mean()) for run in runs]
         table.add(name, len(frame), *accuracies, *(run.seconds for run in runs))
+    if not quick:
+        accuracy = np.mean(table.column("ours"))
+        table.at_least("Mean accuracy, beside 0.1.0's", accuracy, RELEASED_ACCURACY)
     for peer in ("forests", "neighbours"):
         leads = np.subtract(table.column("ours"), table.column(peer))
         table.at_least(f"Mean accuracy minus that of the {peer}", leads.mean(), 0)
