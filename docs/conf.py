@@ -13,7 +13,6 @@ extensions = [
 exclude_patterns = ["_build", "results/*.md"]
 html_theme = "furo"
 default_role = "py:obj"
-myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 autodoc_default_options = {
     "members": True,
