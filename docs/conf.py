@@ -1,5 +1,6 @@
 """Sphinx settings. Build with ``python -m sphinx -W docs docs/_build``."""
 
+import re
 from pathlib import Path
 
 project = "sklearn-compmodel"
@@ -36,13 +37,14 @@ def append_results(app, page, source):
             )
 
 
-def escape_fitted_names(app, kind, name, documented, options, lines):
-    """Keep a shape such as (n_features_in_,) from being read as a link."""
+def drop_false_links(app, kind, name, documented, options, lines):
+    """Unlink shapes such as (n_features_in_,), and labels of scikit-learn's manual."""
     for i, line in enumerate(lines):
         if line.startswith(":vartype"):
-            lines[i] = line.replace("_,", r"\_,")
+            line = line.replace("_,", r"\_,")
+        lines[i] = re.sub(r":ref:`(.+?) <\w+>`", r"\1", line)
 
 
 def setup(app):
-    app.connect("autodoc-process-docstring", escape_fitted_names, priority=600)
+    app.connect("autodoc-process-docstring", drop_false_links, priority=600)
     app.connect("source-read", append_results)
