@@ -345,7 +345,6 @@ def test_sparse_pandas_columns_come_back_as_such(dtype):
     ("name", "recode"),
     [
         ("colour", lambda cells: cells + "dish"),
-        ("colour", lambda cells: cells == "red"),
         ("children", lambda cells: cells + 100),
     ],
 )

@@ -36,6 +36,8 @@ MANY_UNSEEN = 20
 """So many rows without one known value are no chance."""
 
 _DIGIT = re.compile(r"\d")
+# These answer a question, so even alone they are no stray word for a gap.
+_YES_OR_NO = re.compile(r"\s*(y|yes|n|no)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -371,10 +373,14 @@ class Column(Variable):
         found[left] = self._bin(self.bins, rest) if self.bins else self._match(rest)
         if self.other_state is not None:
             found[found == UNSEEN] = self.other_state
-        elif not self.bins and values.dtype != object and self._holds_only_words:
+        elif (
+            not self.bins
+            and self._holds_only_words
+            and (values.dtype != object or set(map(type, labels)) == {bool})
+        ):
             raise ValueError(
                 f"It held text such as {self.labels[0]!r} at fit, "
-                f"but now holds {values.dtype} values."
+                f"but now holds values such as {labels[0]!r}."
             )
         elif self._are_strange_words(labels, found):
             raise ValueError(
@@ -403,9 +409,9 @@ class Column(Variable):
     def _are_strange_words(self, labels: list[Any], codes: np.ndarray) -> bool:
         """Tell a column in another coding from one stray word such as "n/a"."""
         return (
-            len(labels) > 1
-            and bool((codes == UNSEEN).all())
+            bool((codes == UNSEEN).all())
             and set(map(type, labels)) == {str}
+            and (len(labels) > 1 or bool(_YES_OR_NO.fullmatch(labels[0])))
             and self.states != (MISSING,)
             and str not in set(map(type, self.labels))
             and not any(map(_DIGIT.search, labels))

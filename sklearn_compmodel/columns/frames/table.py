@@ -360,7 +360,9 @@ def _check_shape(shape: tuple[int, ...], allow_empty: bool) -> None:
         raise ValueError(
             f"Expected a 2D table with rows of equal length, but X has shape {shape}. "
             "Reshape your data: X.reshape(-1, 1) for one column, "
-            "X.reshape(1, -1) for one row. To fit dicts, put them in a data frame."
+            "X.reshape(1, -1) for one row. Of a Series, pass X.to_frame() for one "
+            "column, X.to_dict() to predict one row. To fit dicts, put them in a data "
+            "frame."
         )
     if shape[0] == 0 and not allow_empty:
         raise ValueError(
