@@ -139,7 +139,7 @@ class Column(Variable):
         """Return the mean value for weights of the states, all `within` a range."""
         if not self.bins:
             return super().mean(weights)
-        means = self.means[: self.n_bins]
+        means = np.array(self.bins.means, float)
         if within:
             below, up_to = self.shares_below(within.start, within.stop)
             cut = np.flatnonzero((below < up_to) & (up_to - below < 1))

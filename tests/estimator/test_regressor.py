@@ -106,3 +106,12 @@ def test_a_classifier_of_prices_points_to_the_regressor():
         CompositionalModelEstimator().fit(X, y)
     with pytest.warns(UserWarning, match="CompositionalRegressor"):
         CompositionalModelEstimator().fit(X, (1000 * y).round())
+
+
+def test_asking_for_a_mean_within_a_range_changes_no_later_answer():
+    X, y, *_ = prices(300)
+    fitted = CompositionalRegressor().fit(X, y)
+    predicted, mean = fitted.predict(X), fitted.model_.expectation("price")
+    assert 11 <= fitted.model_.expectation("price", {"price": slice(11, 11.1)}) <= 11.1
+    assert_array_equal(fitted.predict(X), predicted)
+    assert fitted.model_.expectation("price") == mean
