@@ -118,7 +118,7 @@ def _positions(
         if not (isinstance(j, Integral) and 0 <= int(j) < len(names)):
             raise ValueError(
                 f"{parameter} holds {key!r}, which is not among the "
-                f"{len(names)} columns of X. {suggestion(key, names)}"
+                f"{len(names)} columns. {suggestion(key, names)}"
             )
         found.append(int(j))
     return found

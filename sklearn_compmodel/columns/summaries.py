@@ -30,6 +30,7 @@ from .target import (
     decide_target,
     encode_target,
     read_target,
+    target_name,
     with_classes,
 )
 from .weights import Weights, WeightTotals, positive_rows
@@ -153,7 +154,10 @@ def decide_domain(
     A ``numeric_target`` gets the states of a column. Any other y holds classes.
     """
     names, total = summary.names, summary.weight / summary.unit
-    settings = settings.named(names)
+    binned = names
+    if summary.target and numeric_target:
+        binned += (target_name(summary.target[0], summary.tallies[-1], names),)
+    settings = settings.named(binned)
     categorical = settings.categorical_mask(names)
     # Wide tables repeat a few short scales, whose states depend on the values alone.
     scales: dict[Any, Column] = {}
@@ -173,7 +177,7 @@ def decide_domain(
             scales[key] = columns[-1]
     if summary.target and numeric_target:
         tally = summary.tallies[-1]
-        columns.append(decide_numeric_target(summary.target[0], tally, names, settings))
+        columns.append(decide_numeric_target(binned[-1], tally, settings))
     elif summary.target:
         columns.append(decide_target(*summary.target, summary.tallies[-1], names))
     return Domain(tuple(columns))

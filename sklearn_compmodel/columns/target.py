@@ -148,11 +148,8 @@ def _look_measured(labels: list[Any], n_rows: float) -> bool:
     return labels[-1] - labels[0] >= 2 * len(labels) or n_rows < 2 * len(labels)
 
 
-def decide_numeric_target(
-    name: str | None, tally: Tally, features: tuple[str, ...], settings: ColumnSettings
-) -> Column:
+def decide_numeric_target(name: str, tally: Tally, settings: ColumnSettings) -> Column:
     """Make an ordered column from the tally of a y that holds numbers."""
-    name = target_name(name, tally, features)
     tally = tally.take(np.flatnonzero(tally.rows))
     if tally.values.dtype.kind not in "iuf":
         labels = labels_of(tally.values)

@@ -115,3 +115,11 @@ def test_asking_for_a_mean_within_a_range_changes_no_later_answer():
     assert 11 <= fitted.model_.expectation("price", {"price": slice(11, 11.1)}) <= 11.1
     assert_array_equal(fitted.predict(X), predicted)
     assert fitted.model_.expectation("price") == mean
+
+
+@pytest.mark.parametrize("key", ["price", 2])
+def test_the_target_takes_the_users_own_edges(key):
+    X, y, *_ = prices(300)
+    fitted = CompositionalRegressor(bins={key: [11, 13]}).fit(X, y)
+    assert fitted.domain_["price"].states == ("< 11", "[11, 13)", ">= 13")
+    assert fitted.predict(X).mean() == pytest.approx(y.mean(), abs=0.1)
