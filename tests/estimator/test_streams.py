@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
-from sklearn_compmodel import CompositionalModelEstimator, UnacceptableModelError
+from sklearn_compmodel import OTHER, CompositionalModelEstimator, UnacceptableModelError
 from sklearn_compmodel.estimator import reservoir
 from tests.estimator.samples import survey
 
@@ -297,3 +297,15 @@ def test_partial_fit_goes_on_from_fit(through_a_file, tmp_path):
     new, truth = (part[2000:] for part in survey(4000))
     streamed, once = (log_loss(truth, m.predict_proba(new)) for m in (begun, whole))
     assert streamed < 1.05 * once
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_pool_stays_a_pool_in_a_stream_that_follows_a_fit(dtype):
+    jobs = ["cook", "nurse"] * 100 + [f"a job of its own {i}" for i in range(100)]
+    X = pd.DataFrame({"job": jobs, "is_rare": np.arange(300) >= 200})
+    X = X.astype({"job": dtype})
+    fitted = CompositionalModelEstimator().fit(X)
+    states = fitted.domain_["job"].states
+    fitted.partial_fit(pd.DataFrame({"job": jobs[:100], "is_rare": False}))
+    assert fitted.domain_["job"].states == states
+    assert fitted.model_.query("is_rare", {"job": OTHER}).probabilities[1] > 0.9

@@ -73,6 +73,10 @@ def categories(
         )
         kept = np.zeros(len(tally.values), bool)
         kept[ranked[: _n_admitted(tally.rows, settings)]] = True
+    if tally.values.dtype == object:
+        # Rows that a model drew hold this text in the place of its pool.
+        texts = (value if type(value) is str else None for value in tally.values)
+        kept &= object_array(texts) != str(OTHER)
     labels = labels_of(tally.values[kept])
     states = tuple(labels if tally.declared else sort_labels(labels))
     return (
