@@ -57,7 +57,8 @@ class Refiner:
             last = self._of_target(tables.popitem()[1])
         offsets = self._offsets(tables, steps)
         if settings.cover is not None:
-            return self._fitted(offsets, offsets.admit(settings.term_entries))
+            fitted = self._fitted(offsets, offsets.admit(settings.term_entries))
+            return self._with_required(fitted, offsets.rank)
         found = screen(offsets, self._small_sample)
         self._clear = found.clear
         offsets.keep_detail(found.detailed)
@@ -103,9 +104,23 @@ class Refiner:
 
     def _of_target(self, table: Conditional) -> list[Solution]:
         settings, root = self._settings, np.log(table.root).astype(np.float32)
-        contrasts, target = Contrasts(settings.variables), len(settings.names) - 1
-        found = fit_target(self._sample, contrasts, root, settings)
-        if features := partners_of(settings.required).get(target):
-            rules = [Rule(contrasts.indicators(v, 0), 0, 0) for v in sorted(features)]
-            found = replace(found or Solution.empty(target), rules=rules)
-        return [] if found is None else [found]
+        found = fit_target(self._sample, Contrasts(settings.variables), root, settings)
+        rank = np.arange(len(settings.names))
+        return self._with_required([found] if found else [], rank)
+
+    def _with_required(
+        self, solutions: Sequence[Solution], rank: NDArray[np.intp]
+    ) -> list[Solution]:
+        """Give each required pair that no table holds a term that no budget drops."""
+        settings, by_child = self._settings, {s.child: s for s in solutions}
+        tabled, contrasts = settings.for_tables(), Contrasts(settings.variables)
+        for pair in settings.required:
+            if pair in tabled.required or any(
+                map(set(pair).issubset, tabled.cover or ())
+            ):
+                continue
+            parent, child = sorted(pair, key=rank.__getitem__)
+            found = by_child.get(child) or Solution.empty(child)
+            rule = Rule(int(contrasts.indicators(parent, 0)), 0, 0)
+            by_child[child] = replace(found, rules=[*found.rules, rule])
+        return list(by_child.values())

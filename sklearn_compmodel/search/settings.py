@@ -85,14 +85,14 @@ class Settings:
         return [
             entry
             for entry, is_new in zip(cover, newcomers(cover), strict=True)
-            if not any(is_new) and len(entry) <= MAX_DEGREE + 1
+            if _is_term(entry, is_new)
         ]
 
     def for_tables(self) -> "Settings":
         """Return the settings without all that only terms see to."""
         if self.cover is not None and self.has_terms:
             marks = zip(self.cover, newcomers(self.cover), strict=True)
-            cover = tuple(entry for entry, is_new in marks if any(is_new))
+            cover = tuple(entry for entry, new in marks if not _is_term(entry, new))
             return replace(self, cover=cover, required=())
         if not self.has_target_last:
             return self
@@ -138,6 +138,10 @@ class Settings:
                 raise ValueError(
                     f"No marginal in cover holds the required pair {self.named(pair)}."
                 )
+
+
+def _is_term(entry: Variables, is_new: Iterable[bool]) -> bool:
+    return not any(is_new) and len(entry) <= MAX_DEGREE + 1
 
 
 def partners_of(pairs: Iterable[tuple[int, int]]) -> dict[int, set[int]]:

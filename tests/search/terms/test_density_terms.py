@@ -162,3 +162,15 @@ def test_a_rough_effect_of_a_measure_is_kept(rng):
     )
     real, made = (t.busy.groupby(t.hour // 1).mean() for t in (table, synthetic(table)))
     assert np.abs(real - made).mean() < 0.05
+
+
+@pytest.mark.parametrize("base", [4, "auto"])
+def test_a_users_cover_keeps_a_required_term_and_an_entry_too_wide_for_one(base):
+    noise = np.random.default_rng(0).integers(2, size=(200, 6))
+    cover = [*((v,) for v in range(6)), (1, 0)]
+    fitted = Model(cover=cover, required=[(0, 1)], base=base).fit(noise)
+    assert ("x0", "x1") in fitted.cover_
+    read = fitted.model_.from_bytes(fitted.model_.to_bytes(), fitted.domain_)
+    assert read.cover == fitted.cover_
+    wide = Model(cover=[*cover, tuple(range(6))], base=base).fit(noise)
+    assert wide.domain_.names in wide.cover_
