@@ -261,3 +261,9 @@ class Domain:
 
     def __len__(self) -> int:
         return len(self.variables)
+
+
+def gaps_of(domain: Domain, codes: NDArray[Any]) -> NDArray[np.bool_]:
+    """Tell which cells are gaps, whether they are summed out or a state."""
+    missing = [GAP if v.missing_state is None else v.missing_state for v in domain]
+    return (codes == GAP) | (codes == np.array(missing, codes.dtype))

@@ -33,7 +33,7 @@ from .target import (
     target_name,
     with_classes,
 )
-from .weights import Weights, WeightTotals, positive_rows
+from .weights import Weights, positive_rows
 
 # Up to here, a pass over the bytes for each value beats counting column by column.
 _FEW_PASSES = 12
@@ -70,7 +70,6 @@ class Fitted(NamedTuple):
     codes: np.ndarray
     weights: Weights
     layout: Layout
-    totals: WeightTotals | None = None
 
 
 def fit_columns(

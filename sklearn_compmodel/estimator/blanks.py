@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .. import columns
 from ..columns.encoding import columns_of
-from ..domain import GAP, Domain, abridged
+from ..domain import Domain, abridged, gaps_of
 from ..exceptions import warn
 
 # Rows times columns times columns with gaps, which is about a second's work.
@@ -20,12 +20,6 @@ _STRAY_ANSWERS = 0.02
 _DUE_IN_A_STATE, _DUE_IN_ALL = 5, 20
 _SHARE_OF_BLANKS = 0.25
 _N_SHOWN = 50
-
-
-def gaps_of(domain: Domain, codes: NDArray[Any]) -> NDArray[np.bool_]:
-    """Tell which cells are gaps, whether they are summed out or a state."""
-    missing = [GAP if v.missing_state is None else v.missing_state for v in domain]
-    return (codes == GAP) | (codes == np.array(missing, codes.dtype))
 
 
 def warn_of_blanks(

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..columns.encoding import columns_of
-from ..domain import GAP
+from ..domain import GAP, gaps_of
 from ..hashing import content_keys, scramble, uniforms
-from .blanks import gaps_of
 from .guessing import best_guesses
 from .state import FittedState
 

@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import validate_data
 
-from .. import coding, columns, search
+from .. import columns, search
 from ..columns.encoding import columns_of
 from ..columns.weights import WeightTotals, totals_of
 from ..domain import Domain
 from ..exceptions import BudgetWarning, warn
 from ..model import CompositionalModel
 from ..rows import LocalRows, Rows
+from ..search.budget import bits_of
 from ..search.gaps import learn_with_gaps
 from .class_weights import weigh_classes
 from .inputs import header_of
@@ -115,12 +116,6 @@ def as_rows(
         fitted.weights.unit,
         n_threads(estimator),
     )
-
-
-def bits_of(rows: Rows) -> int:
-    """Return the bits of the data. A gap is one more symbol of its column."""
-    n_symbols = (rows.has_gaps + rows.sizes).tolist()
-    return coding.data_bits(n_symbols, *rows.multiplicities())
 
 
 def _warn_unless_frequencies(rows: Rows) -> None:

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from ..columns import Column
 from ..columns.encoding import columns_of
 from ..columns.states.deciding import FEW_CODES
-from ..domain import GAP
-from .blanks import gaps_of
+from ..domain import GAP, gaps_of
 from .state import FittedState
 
 

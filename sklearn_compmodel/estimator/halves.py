@@ -12,10 +12,10 @@ import numpy as np
 from .. import columns
 from ..hashing import content_keys
 from ..rows import distinct_records
+from ..search.budget import bits_of
 from .fitting import (
     Training,
     as_rows,
-    bits_of,
     fit_columns,
     has_feature_names,
     learn_state,

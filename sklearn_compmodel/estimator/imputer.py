@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .. import columns
 from ..columns.frames.building import in_library
-from .blanks import gaps_of, warn_of_blanks
+from ..domain import gaps_of
+from .blanks import warn_of_blanks
 from .drawing import drawn_guesses
 from .estimator import CompositionalModelEstimator
 from .guessing import best_guesses

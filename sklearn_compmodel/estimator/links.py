@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import entr
 
+from ..domain import gaps_of
 from ..factors import Inputs, Network
 from ..model import CompositionalModel
 from ..tables import newcomers, smoothed_tables
 from .attribution import typical_rows
-from .blanks import gaps_of
 
 Floats = NDArray[np.float64]
 Strengths = dict[tuple[str, str], float]
@@ -84,8 +84,7 @@ def _of_terms(
     """A mild effect holds half the variance of what it adds to the logarithms."""
     terms, outputs = network.terms[child], network.outputs[child]
     inputs = Inputs(network.contrasts, terms.inputs)
-    dense, sparse = inputs.design(codes)
-    values = dense if sparse is None else np.vstack([dense, sparse.toarray().T])
+    values = inputs.design(codes).listed()
     variables = network.contrasts.variables(terms.inputs[inputs.order])
     holders, _ = (variables >= 0).nonzero()
     parents, places = np.unique(variables[variables >= 0], return_inverse=True)

@@ -78,13 +78,10 @@ def map_table(
     y: Any,
     *,
     memory: float | None = None,
-    expects_gaps: bool = False,
 ) -> NDArray[Any]:
     """Do the work of `map_blocks` on a table in memory."""
     result = np.empty(0)
-    for rows, codes in coded_blocks(
-        state, table, y, memory=memory, expects_gaps=expects_gaps
-    ):
+    for rows, codes in coded_blocks(state, table, y, memory=memory):
         if isinstance(function, OfValues):
             block = table.rows(rows.start, rows.stop)
             logs = columns.log_within(block, state.model.domain, state.novelty_cost)

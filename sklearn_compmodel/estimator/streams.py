@@ -24,9 +24,9 @@ from ..columns.weights import (
     weight_totals,
 )
 from ..domain import UNSEEN
+from ..search.budget import bits_of
 from .fitting import (
     as_rows,
-    bits_of,
     conclude,
     fit_columns,
     has_feature_names,

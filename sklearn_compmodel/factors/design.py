@@ -42,6 +42,12 @@ class Design(NamedTuple):
             return sums
         return np.hstack([sums, (self.sparse.T @ values.T).T])
 
+    def listed(self) -> Matrix:
+        """Return the whole matrix as one dense array."""
+        if self.sparse is None:
+            return self.dense
+        return np.vstack([self.dense, self.sparse.toarray().T])
+
     def squared(self) -> Design:
         """Return the squares of the entries. The sparse ones are 0 or 1."""
         return Design(np.square(self.dense), self.sparse)

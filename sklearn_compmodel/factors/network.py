@@ -249,8 +249,7 @@ class Network:
         chances = np.exp(self.log_conditional(states.T, child))
         centred = outputs[states[child]] - chances @ outputs
         inputs = Inputs(self.contrasts, terms.inputs)
-        dense, sparse = inputs.design(states.T)
-        values = dense if sparse is None else np.vstack([dense, sparse.toarray().T])
+        values = inputs.design(states.T).listed()
         values *= terms.coefficients[inputs.order] @ centred.T
         scopes, term_of = self.scopes(child)
         places = term_of[inputs.order], np.arange(len(values))

@@ -1,23 +1,19 @@
-"""Fill the gaps of rows: by their best states, by draws, or in expectation."""
+"""Fill the gaps of rows of codes with their best states."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..domain import GAP, Domain
+from ..domain import GAP, Domain, gaps_of
 from .arrays import Codes
 from .rows import RowInference
 
 
 def impute(inference: RowInference, domain: Domain, codes: Codes) -> Codes:
     """Give each gap its most probable guessable state, or its median bin."""
-    missing = np.array(
-        [GAP if v.missing_state is None else v.missing_state for v in domain],
-        codes.dtype,
-    )
     n_guessable = np.array([variable.n_guessable for variable in domain])
     is_binned = np.array([variable.n_bins > 0 for variable in domain])
-    is_gap = ((codes == GAP) | (codes == missing)) & (n_guessable > 0)
+    is_gap = gaps_of(domain, codes) & (n_guessable > 0)
     filled = np.where(is_gap, 0, codes)
     for rows, variables, chances in inference.marginals(np.where(is_gap, GAP, codes)):
         chances = chances * (np.arange(len(chances))[:, None] < n_guessable[variables])

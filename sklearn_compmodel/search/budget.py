@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from ..coding import model_bits
+from ..coding import data_bits, model_bits
 from ..factors import Factor
-from ..rows import Variables
+from ..rows import Rows, Variables
 from .settings import Settings
 
 
@@ -75,3 +75,9 @@ class Budget:
         """Judge a step after which the model has so many bits."""
         names, limit = self.settings.named(variables), self.limit
         return Step(move, names, float(gain), int(bits), limit, bool(bits < limit))
+
+
+def bits_of(rows: Rows) -> int:
+    """Return the bits of the data. A gap is one more symbol of its column."""
+    n_symbols = (rows.has_gaps + rows.sizes).tolist()
+    return data_bits(n_symbols, *rows.multiplicities())

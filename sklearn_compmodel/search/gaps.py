@@ -5,14 +5,13 @@ by a row's content and weights are whole numbers, so nothing depends on how the 
 are arranged.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, inf, log
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import coding
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
 from ..inference.arrays import Codes, Floats, Indices, starts_of
@@ -21,7 +20,7 @@ from ..inference.rows import RowInference
 from ..model import CompositionalModel
 from ..rows import Block, CountTable, Rows, distinct_records
 from ..tables import Marginal
-from .budget import Step
+from .budget import OnStep, bits_of
 from .learning import learn
 from .settings import Settings
 from .spending import Learned
@@ -71,7 +70,7 @@ class _Draws(NamedTuple):
 def learn_with_gaps(
     rows: Rows,
     settings: Settings,
-    on_step: Callable[[Step], None] | None = None,
+    on_step: OnStep = None,
     data_bits: int | None = None,
 ) -> Learned:
     """Learn a model of rows whose gaps are summed out.
@@ -79,8 +78,7 @@ def learn_with_gaps(
     `on_step` follows the last search, which is the one that the history records.
     """
     if data_bits is None:
-        n_symbols = np.add(rows.sizes, rows.has_gaps).tolist()
-        data_bits = coding.data_bits(n_symbols, *rows.multiplicities())
+        data_bits = bits_of(rows)
     states = [tuple(range(size)) for size in rows.sizes]
     domain = settings.domain or Domain(tuple(map(Variable, settings.names, states)))
     known, slots = rows.total(_count_known), rows.total(_weigh_slots) / rows.unit

@@ -1,8 +1,7 @@
 """The search from end to end: plan tables, refine them, and stay within the budget."""
 
-from .. import coding
 from ..rows import Counts, Rows, in_steps
-from .budget import Budget, OnStep
+from .budget import Budget, OnStep, bits_of
 from .refining import Refiner
 from .settings import Settings
 from .spending import Learned, Spender
@@ -15,7 +14,7 @@ def learn(
 ) -> Learned:
     """Learn a model of rows without gaps. `data_bits` defaults to the rows' own."""
     if data_bits is None:
-        data_bits = coding.data_bits(rows.sizes, *rows.multiplicities())
+        data_bits = bits_of(rows)
     budget = Budget(settings, rows.sizes, data_bits)
     tabled = settings.for_tables()
     steps = StepOffer.of(rows, tabled)

@@ -166,9 +166,7 @@ class Features:
         """Return the (products x rows) values of some products, which may repeat."""
         used, places = np.unique(products, return_inverse=True)
         inputs = Inputs(self.contrasts, alone(used))
-        table, sparse = inputs.design(self._codes, np.float32)
-        if sparse is not None:
-            table = np.vstack([table, sparse.T.toarray()])
+        table = inputs.design(self._codes, np.float32).listed()
         places = inputs.order.argsort()[places]
         values = table[places[:, 0]]
         for numbers, column in zip(products.T[1:], places.T[1:], strict=True):
