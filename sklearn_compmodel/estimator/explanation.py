@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from ..columns import is_dask
 from ..columns.settings import is_word
@@ -64,7 +65,7 @@ class Explanation:
         return self.shares.sum(axis=1) + self.rest
 
 
-def explain_rows(estimator: Any, X: Any, by: str, label: Any) -> Explanation:
+def explain_rows(estimator: BaseEstimator, X: Any, by: str, label: Any) -> Explanation:
     """Return the explanation of each row of X."""
     state = fitted_state(estimator)
     if not is_word(by, "cover", "feature"):

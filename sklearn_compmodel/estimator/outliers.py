@@ -70,6 +70,7 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
     def __init__(
         self,
         estimator: CompositionalModelEstimator | None = None,
+        *,
         contamination: str | float = "auto",
     ) -> None:
         self.estimator = estimator

@@ -26,6 +26,8 @@ from .regressor import CompositionalRegressor
 from .sampling import as_generator
 from .state import install
 
+Resampled = CompositionalModelEstimator | CompositionalRegressor
+
 
 class Bootstrap:
     """What `bootstrap` returns: a fit to all rows, and refits to halves of them.
@@ -43,7 +45,7 @@ class Bootstrap:
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: CompositionalModelEstimator | CompositionalRegressor,
         models: Sequence[CompositionalModel],
         respondents: Respondents,
         n_half: float,
@@ -120,7 +122,7 @@ class Bootstrap:
 
 
 def bootstrap(
-    estimator: Any,
+    estimator: CompositionalModelEstimator | CompositionalRegressor,
     X: Any,
     y: Any = None,
     *,
@@ -164,7 +166,7 @@ def bootstrap(
     >>> result.link_stability()
     {('x0', 'x1'): 1.0}
     """
-    if not isinstance(estimator, CompositionalModelEstimator | CompositionalRegressor):
+    if not isinstance(estimator, Resampled):
         raise TypeError(
             "bootstrap takes a CompositionalModelEstimator or CompositionalRegressor; "
             f"got {type(estimator).__name__}. For a pipeline, pass its last step and "
@@ -185,13 +187,13 @@ def bootstrap(
     )
 
 
-def _refit(estimator: Any, halves: Halves, seed: int) -> CompositionalModel:
+def _refit(estimator: Resampled, halves: Halves, seed: int) -> CompositionalModel:
     # The fit to all rows has given any warning that concerns the user.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return halves.learn_half(estimator, seed).model
 
 
-def _respondents(estimator: Any, halves: Halves) -> Respondents:
+def _respondents(estimator: Resampled, halves: Halves) -> Respondents:
     codes, (weights, unit) = halves.records.codes, halves.records.weights
     assert weights is not None
     domain, rows = halves.training.domain, halves.training.rows

@@ -21,8 +21,8 @@ _WORTH_COUNTING_LINKS = 2**16
 # With this many neighbours a variable is out of reach, and not worth pricing.
 _HUB = 64
 
-Links = dict[int, set[int]]
-Order = Callable[[Links, set[int]], Iterable[int]]
+Neighbours = dict[int, set[int]]
+Order = Callable[[Neighbours, set[int]], Iterable[int]]
 """Lists some variables of a graph, which loses each before the next is asked for."""
 
 
@@ -37,7 +37,7 @@ class QueryPlan(NamedTuple):
         The cells of all those tables, and of the answer.
     """
 
-    neighbours: Links
+    neighbours: Neighbours
     cost: int
 
 
@@ -85,7 +85,7 @@ def _follow(
     sizes: Sequence[int],
 ) -> QueryPlan:
     """Eliminate variables from the scopes' graph. Stop once past the limit."""
-    graph: Links = defaultdict(set)
+    graph: Neighbours = defaultdict(set)
     for scope in scopes:
         for variable in scope:
             graph[variable].update(scope)
@@ -102,14 +102,14 @@ def _follow(
     return QueryPlan(neighbours, cost)
 
 
-def _fewest_neighbours_first(graph: Links, variables: set[int]) -> list[int]:
+def _fewest_neighbours_first(graph: Neighbours, variables: set[int]) -> list[int]:
     return sorted(sorted(variables), key=lambda variable: len(graph[variable]))
 
 
 def _cheapest_first(
-    price: Callable[[Sequence[int], Links, int], int],
+    price: Callable[[Sequence[int], Neighbours, int], int],
     sizes: Sequence[int],
-    graph: Links,
+    graph: Neighbours,
     variables: set[int],
 ) -> Iterator[int]:
     """Always yield the cheapest variable, and then price its neighbours again."""
@@ -128,12 +128,12 @@ def _cheapest_first(
                 heappush(heap, (value, other))
 
 
-def _cells(sizes: Sequence[int], graph: Links, variable: int) -> int:
+def _cells(sizes: Sequence[int], graph: Neighbours, variable: int) -> int:
     near = graph[variable]
     return prod(map(sizes.__getitem__, near)) if len(near) < _HUB else len(near) << _HUB
 
 
-def _new_links(sizes: Sequence[int], graph: Links, variable: int) -> int:
+def _new_links(sizes: Sequence[int], graph: Neighbours, variable: int) -> int:
     if (n_cells := _cells(sizes, graph, variable)) > MAX_QUERY_CELLS:
         return MAX_QUERY_CELLS * n_cells
     pairs = combinations(graph[variable], 2)

@@ -40,7 +40,7 @@ def test_estimator_checks(estimator, check):
 def test_about_one_new_row_in_twenty_is_flagged():
     def flagged(contamination):
         detector, new = (
-            CompositionalOutlierDetector(None, contamination),
+            CompositionalOutlierDetector(contamination=contamination),
             people(999, 9),
         )
         return np.mean(

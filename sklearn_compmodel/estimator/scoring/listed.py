@@ -18,7 +18,7 @@ from ..inputs import checked_batches
 from ..prediction import log_density, map_blocks, working_memory
 from ..state import fitted_state
 from .events import count_values, log_splits, raw_records
-from .losses import class_losses, weigh
+from .losses import class_losses, with_weight
 
 MAX_LISTED_CELLS = 2**20
 _CELLS_AT_ONCE = 2**23
@@ -32,7 +32,7 @@ def listed_class_score(
     domain = state.model.domain
     cell_losses = class_losses(state, _all_cells(domain))
     codes = _encode(estimator, X, y)
-    codes, weights = weigh(codes, read_weights(sample_weight, len(codes)))
+    codes, weights = with_weight(codes, read_weights(sample_weight, len(codes)))
     losses = Losses.of(cell_losses[_cell_numbers(codes, domain)], weights)
     radii = candidate_radii(profile.levels, losses.total, len(cell_losses) - 1)
     return profile.score(worst_loss(losses, radii, cell_losses.max()))

@@ -25,7 +25,7 @@ from ..prediction import (
 from ..state import FittedState, fitted_state
 
 
-def weigh(
+def with_weight(
     values: NDArray[Any], weights: columns.Weights
 ) -> tuple[NDArray[Any], Floats]:
     """Return the values of the rows that have weight, and that weight in rows."""
@@ -87,4 +87,4 @@ def _summarise_batch(
     if not (table.n_rows and (weights.values is None or weights.values.any())):
         return None
     losses = map_table(state, table, function, batch.y, memory=memory)
-    return Losses.of(*weigh(losses, weights))
+    return Losses.of(*with_weight(losses, weights))

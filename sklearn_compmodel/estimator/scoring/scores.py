@@ -20,7 +20,7 @@ from .losses import (
     foreign_class_losses,
     row_losses,
     summarise_rows,
-    weigh,
+    with_weight,
 )
 
 
@@ -106,6 +106,6 @@ def _losses(estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any) -> Los
     """Summarise the rows' -log P(y | x), or without y their -log P(x)."""
     if not _is_ours(estimator):
         losses = foreign_class_losses(estimator, X, y)
-        return Losses.of(*weigh(losses, read_weights(sample_weight, len(losses))))
+        return Losses.of(*with_weight(losses, read_weights(sample_weight, len(losses))))
     function = row_losses if y is None else class_losses
     return summarise_rows(estimator, X, function, y, sample_weight)

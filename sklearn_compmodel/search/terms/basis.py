@@ -14,7 +14,7 @@ from ...domain import Variable
 from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts
 
 Numbers = NDArray[np.intp]
-Entry = tuple[int, int, int, bool, int]
+BasisRow = tuple[int, int, int, bool, int]
 """A contrast's variable, kind and order, whether it is an output, and its number."""
 
 # Four waves lose a little on real scales. More gain only where they show as detail.
@@ -54,7 +54,7 @@ class Basis:
         self.numbers, self.products = listed[:, 4], listed[:, 4:]
 
     @classmethod
-    def of(cls, entries: list[Entry]) -> Basis:
+    def of(cls, entries: list[BasisRow]) -> Basis:
         """List single contrasts."""
         listed = np.full((len(entries), 4 + MAX_DEGREE), NO_CONTRAST)
         listed[:, :5] = np.reshape(entries, (-1, 5))
@@ -113,7 +113,7 @@ def block_sums(values: NDArray[Any], rows: Basis, columns: Basis) -> NDArray[Any
 
 def list_contrasts(
     contrasts: Contrasts, position: int, variable: Variable, rows: list[float]
-) -> Iterator[Entry]:
+) -> Iterator[BasisRow]:
     """Yield a variable's entries for a `Basis`, given the rows in each state."""
     first, n_ordered = int(contrasts.starts[position]), contrasts.n_ordered[position]
     for at in range(min(n_ordered - 1, _WAVES)):

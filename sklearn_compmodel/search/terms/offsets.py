@@ -13,7 +13,7 @@ from ...domain import Domain
 from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Inputs, Steps
 from ...rows.sample import Sample
 from ..smoothing import Conditional
-from .basis import Basis, Entry, Kind, list_contrasts
+from .basis import Basis, BasisRow, Kind, list_contrasts
 from .likelihood import Children, Matrix
 from .solution import Rule
 
@@ -54,7 +54,7 @@ class Offsets:
         self._step_of = {v: steps[v].step_of for v in steps}
         self.rank = np.zeros(len(domain), np.intp)
         self.rank[list(self.parents)] = np.arange(len(tables))
-        listed: list[Entry] = []
+        listed: list[BasisRow] = []
         for v in self.parents:
             rows = (self._shares(v) * n_rows).tolist()
             listed += list_contrasts(self.contrasts, v, domain[v], rows)
