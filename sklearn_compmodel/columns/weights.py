@@ -14,6 +14,7 @@ RELATIVE_UNIT = 2**12
 MAX_TOTAL_WEIGHT = 2**52
 """The largest sum of whole weights: counts pass through float64 and stay exact."""
 
+# Mantissas of this width add up exactly in float64, over half a billion rows.
 _MANTISSA_BITS = 24
 
 

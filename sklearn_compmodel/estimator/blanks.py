@@ -18,6 +18,7 @@ _MOST_ROWS = 50_000
 _STRAY_ANSWERS = 0.02
 # ...and so many were due, in it and in all such states, that this is no chance.
 _DUE_IN_A_STATE, _DUE_IN_ALL = 5, 20
+# A filter is worth naming only if it explains so many of the blanks.
 _SHARE_OF_BLANKS = 0.25
 _N_SHOWN = 50
 

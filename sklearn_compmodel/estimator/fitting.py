@@ -31,6 +31,7 @@ from .progress import Progress
 from .reservoir import Stream
 from .state import FittedState, install
 
+# With fewer records, or possible ones for each, a tally may lack small counts.
 _MANY_RECORDS = 50
 _SPARSE = 1000
 

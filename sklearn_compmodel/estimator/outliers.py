@@ -23,7 +23,9 @@ from .prediction import coded_blocks, log_recorded
 from .scoring.events import cell_keys
 from .state import FittedState, fitted_state
 
+# The customary level of a test.
 _AUTO_SHARE = 0.05
+# Enough rows to place that quantile, while the second fit stays like the first.
 _HELD_OUT_SHARE = 0.25
 # A joint model learns a cluster of outliers among its training rows, which single
 # columns do far less. More weight would blunt it to odd combinations.

@@ -18,6 +18,7 @@ MAX_DEGREE = 4
 NO_CONTRAST = -1
 """Pads an input of fewer contrasts. It stands for the constant 1."""
 
+# As for a table without parents. It keeps every state of a step possible.
 _PSEUDOCOUNT = 0.4
 
 

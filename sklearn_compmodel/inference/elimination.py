@@ -21,6 +21,7 @@ from .schedule import plan_rounds
 from .stack import Stack, joined
 from .sweep import Sweep
 
+# These bound the memory of a graph, and of its sums, to tens of megabytes.
 _BLOCK_LINKS = 2**21
 _SWEEP_CELLS = 2**22
 

@@ -13,8 +13,10 @@ from ..rows import CellNumbering
 from .arrays import Codes, Floats, Indices, Mask, spread
 from .conditionals import Table
 
+# A block of look-ups, and a joined table, should stay in the cache.
 _CACHED_CELLS = 2**16
 _JOINED_CELLS = 2**11
+# Only the latest groups take further tables, so joining takes linear time.
 _OPEN_GROUPS = 16
 
 

@@ -21,9 +21,11 @@ TOLERANCE = 0.004
 
 # The spread of so many independent runs gives the standard error.
 _N_RUNS = 32
+# Past this, a query reports the error that it has reached.
 _MAX_ROUNDS = 64
 # A small model is given the work that a survey of 100 questions needs anyway.
 _LEAST_STATES = 2**21
+# Each run keeps a table of its own, so an answer this large takes 64 MB.
 _MAX_CELLS = 2**18
 # With fewer particles that count, neither an estimate nor its error can be trusted.
 _LEAST_WORTH = 200

@@ -43,9 +43,11 @@ _WORKING_ROWS = 2**15
 # A record that repeats so often is drawn as many times for each of its rows. Copies of
 # a rarer one would pass for evidence: on short tables they made fills worse.
 _FEW_REPEATS = 4
+# Further draws of all repeated records together, which bounds their time.
 _MAX_DRAWS = 2**16
 # Completed rows are counted in floating point, which is exact up to here.
 _MAX_WEIGHT = 2**53
+# Records are weighed by slots of their hash: so many that few heavy ones share one.
 _N_SLOTS = 2**18
 
 

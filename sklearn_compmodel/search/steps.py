@@ -18,6 +18,7 @@ from .settings import Settings
 
 # Rating scales of up to seven points stay whole, however few the rows.
 _SHORT_SCALE = 7
+# Up to here, the table search counts a variable by indicators, which is its fast way.
 _MOST_STEPS = 16
 # Whole numbers with more values than this are often codes. Tables can then tell them
 # apart, and terms still follow their order.

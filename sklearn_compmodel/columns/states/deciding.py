@@ -33,6 +33,7 @@ FEW_CODES = 10
 # chance of this many neighbours for each repeat is about exp(-12).
 _SERIAL_NEIGHBOURS = 30
 _FEW_REPEATS = 10
+# A yearly series also counts up without repeats, but is no serial number.
 _FIRST_YEAR, _LAST_YEAR = 1700, 2100
 
 

@@ -14,9 +14,11 @@ from ..settings import MAX_STATES, ColumnSettings
 from .cutting import FEW_VALUES, WELL_FILLED
 from .tally import Tally
 
+# A column with so many distinct values for each row names rows, not categories.
 _IDENTIFIER_SHARE = 0.8
 # Among a column's texts, so many that occur once are no list of answers.
 _WRITE_IN_SHARE = 0.25
+# A text of so many words that occurs once may tell who wrote it.
 _SENTENCE_WORDS = 4
 _DAY = dt.timedelta(days=1)
 

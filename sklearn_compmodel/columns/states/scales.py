@@ -23,7 +23,9 @@ from .bins import measure
 from .cutting import FEW_VALUES
 from .tally import Tally
 
+# A few words, such as "n/a", leave a column of numbers on its scale.
 _MAX_WORD_SHARE = 0.25
+# Leading zeros, or one fixed length from five digits up, mark codes such as postcodes.
 _MAX_PADDED_SHARE = 0.01
 _LONG_CODE = 5
 ON_A_SCALE = re.compile(rf"{NUMERAL.pattern}|\s*\d{{4}}[-/]\d\d[-/]\d\d.*", re.ASCII)

@@ -25,6 +25,7 @@ Numbers = NDArray[np.intp]
 # Dense dependence shows in this many records, and a sparse network pays no more.
 SCREENED_RECORDS = 2**12
 _CELLS = 2**24  # of the residuals, for which very wide tables give up records
+# So that no matrix grows with the square of the outputs.
 _OUTPUTS_AT_ONCE = 512
 # Detail makes a scale's tests ten times as many, which a wide table cannot afford.
 _DETAILED_OUTPUTS = 2048
