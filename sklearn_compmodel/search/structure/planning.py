@@ -105,7 +105,9 @@ def _workspace(rows: Rows, budget: Budget, on_step: OnStep = None) -> Workspace:
 
 def _sketch(rows: Rows, budget: Budget) -> Workspace | None:
     """Climb on a sample of many records, which shows the strong links as well."""
-    if rows.multiplicities()[1].sum() < _SKETCH_STEP * _FEWEST_SKETCHED:
+    # Uneven weights make records worth fewer rows, and the sample goes by weight.
+    worth = min(rows.multiplicities()[1].sum(), rows.weight / rows.unit)
+    if worth < _SKETCH_STEP * _FEWEST_SKETCHED:
         return None
     sketch = _workspace(thinned(rows, _SKETCH_STEP), budget)
     climb(sketch, _CROWDED)
