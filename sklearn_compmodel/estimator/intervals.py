@@ -76,7 +76,7 @@ class Respondents(NamedTuple):
             model.domain.sizes,
         )
 
-    def count(self, variables: Sequence[int], condition: Condition) -> Direct:
+    def shares(self, variables: Sequence[int], condition: Condition) -> Direct:
         """Return the shares of some variables' joint states in a subgroup."""
         inside = np.ones(len(self.codes))
         for v, state in condition.known.items():
@@ -86,7 +86,7 @@ class Respondents(NamedTuple):
         shape = [self.sizes[v] for v in variables]
         cells = np.ravel_multi_index(tuple(self.codes[:, variables].T), shape)
 
-        def table(weights: Floats) -> Floats:
+        def table(weights: Floats) -> NDArray[Any]:
             return np.bincount(cells, weights, prod(shape)).reshape(shape)
 
         seen = inside * self.is_known[:, [*variables, *condition.variables]].all(axis=1)

@@ -83,7 +83,7 @@ class Bootstrap:
             each.query(kept, given).probabilities for each in (model, *self.models)
         )
         condition = model.domain.condition(given)
-        direct = self._respondents.count(kept, condition)
+        direct = self._respondents.shares(kept, condition)
         low, high = interval_of(answer, refits, direct, confidence)
         # What the condition itself settles is in no doubt.
         is_open = np.ones((), bool)

@@ -104,7 +104,7 @@ class Terms:
         Inputs go by their number of contrasts and then by those, padding last. Those
         at the positions `kept` stay in any case.
         """
-        is_used = coefficients.any(axis=1)
+        is_used = np.asarray(coefficients.any(axis=1))
         is_used[list(kept)] = True
         rows = np.flatnonzero(is_used)
         columns = np.flatnonzero(coefficients.any(axis=0))

@@ -170,8 +170,8 @@ class Spender:
             return found or self._refuse()
         if found is None or aimed:
             # Even the cheapest tables of the features may be too dear for the target.
-            plain = self._independent(aimed)
-            found = plain if found is None or plain.fit > found.fit else found
+            apart = self._independent(aimed)
+            found = apart if found is None or apart.fit > found.fit else found
         return found
 
     def _is_aim(self, solution: Solution) -> bool:

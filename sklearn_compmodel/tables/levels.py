@@ -22,7 +22,7 @@ from .marginal import SMOOTHING_LEVELS
 Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
-STRENGTHS = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)
+STRENGTHS: NDArray[Any] = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)
 DEFAULT_STRENGTH = 2
 ROOT_PSEUDOCOUNT = 0.4
 _EFFECT_PSEUDOCOUNT = 1.0
@@ -109,7 +109,8 @@ class Levels:
 
     def sums(self, tables: Sequence[NDArray[Any]]) -> list[Floats]:
         """Return the cells of each level, with the later parents summed out."""
-        sums, summed = [], np.empty(0)
+        sums: list[Floats] = []
+        summed: NDArray[Any] = np.empty(0)
         for depth in reversed(range(len(self.levels))):
             sums.append(flat([summed, *(tables[at] for at, _ in self.ending(depth))]))
             summed = np.bincount(self.levels[depth].coarse, sums[-1])

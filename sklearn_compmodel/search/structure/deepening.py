@@ -96,7 +96,7 @@ def _promising(
     growing = [
         child
         for batch in in_batches(list(limits), [len(graph)] * len(limits))
-        for child in compress(batch, may_join(batch).any(axis=1))
+        for child in compress(batch, np.asarray(may_join(batch).any(axis=1)))
     ]
     families, promised = [], 0.0
     for batch, scores in screen.scores(growing, conditionals):

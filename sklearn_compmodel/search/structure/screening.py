@@ -32,7 +32,7 @@ class Screen:
         That is half the statistic of a score test, less its mean by chance, in nats.
         Children come in the screen's order, and have two states or more.
         """
-        n_cells = [conditionals[child].root.size for child in children]
+        n_cells = np.array([conditionals[child].root.size for child in children])
         entries = n_cells * self._n_earlier[children] + len(self._rank)
         for batch in in_batches(children, entries):
             tables = [conditionals[child].probabilities for child in batch]

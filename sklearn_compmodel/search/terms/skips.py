@@ -43,6 +43,7 @@ def skip_rules(
         if question in banned.get(gate, ()):
             continue
         gap = domain[question].missing_state
+        assert gap is not None
         ends = [(gate, state), (question, gap)]
         if is_gate_last := rank[gate] > rank[question]:
             ends.reverse()
@@ -52,9 +53,10 @@ def skip_rules(
         done = guarded.setdefault((child, effect), np.zeros(len(rows), bool))
         if (rows & ~done).any():
             done |= rows
-            output = contrasts.indicators(child, effect) - contrasts.starts[child]
+            output = int(contrasts.indicators(child, effect) - contrasts.starts[child])
+            given = int(contrasts.indicators(parent, cause))
             own = rules.setdefault(child, [])
-            own.append(Rule(contrasts.indicators(parent, cause), output, log(1 + odds)))
+            own.append(Rule(given, output, log(1 + odds)))
             if is_gate_last:
                 own.append(Rule(NO_CONTRAST, output, -log(1 + odds)))
     return rules
