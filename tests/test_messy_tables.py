@@ -387,9 +387,11 @@ def test_a_table_that_says_nothing_warns_of_the_cause(X, cause):
         Estimator().fit(X)
 
 
-def test_population_weights_warn_but_frequencies_do_not():
+@pytest.mark.parametrize("n_questions", [7, 12])
+def test_population_weights_warn_but_frequencies_do_not(n_questions):
     rng = np.random.default_rng(0)
-    X, weights = rng.integers(4, size=(300, 12)), rng.lognormal(7, 0.5, 300).round()
+    X = rng.integers(4, size=(300, n_questions))
+    weights = rng.lognormal(7, 0.5, 300).round()
     with pytest.warns(UserWarning, match="divide them by their mean"):
         Estimator().fit(X, sample_weight=weights)
     with warnings.catch_warnings(action="error"):

@@ -33,7 +33,7 @@ from .state import FittedState, install
 
 # With fewer records, or possible ones for each, a tally may lack small counts.
 _MANY_RECORDS = 50
-_SPARSE = 1000
+_SPARSE = 10
 
 
 class Training(NamedTuple):
