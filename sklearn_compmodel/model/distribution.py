@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr, rel_entr
 
 from .._optional import require
+from ..columns import MISSING, OTHER
 from ..domain import Condition, Domain, Names, Variable
 from ..inference.weighing import Estimate
 from .frequencies import frequencies
@@ -286,7 +287,8 @@ class Distribution:
         -------
         pandas.DataFrame
             A column of labels for each variable, then ``"probability"``. That name
-            gains underscores if a variable has taken it.
+            gains underscores if a variable has taken it. A column with ``MISSING``
+            or ``OTHER`` is categorical, so that it sorts in the order of its states.
         """
         pandas = require("pandas", "pandas")
         records = list(product(*(variable.states for variable in self.domain)))
@@ -295,6 +297,10 @@ class Distribution:
         while column in self.names:
             column += "_"
         frame = frame.infer_objects()
+        for variable in self.domain:
+            if not {MISSING, OTHER}.isdisjoint(variable.states):
+                states = pandas.Index(variable.states, object, tupleize_cols=False)
+                frame[variable.name] = pandas.Categorical(frame[variable.name], states)
         frame[column] = self.probabilities.flatten()
         return frame
 

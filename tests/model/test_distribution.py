@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mutual_info_score
 
-from sklearn_compmodel.columns import MISSING
+from sklearn_compmodel.columns import MISSING, OTHER
 from sklearn_compmodel.exceptions import QueryTooCostlyError
 from sklearn_compmodel.model import Distribution
 
@@ -60,6 +60,23 @@ def test_a_frame_keeps_the_labels_and_reads_back():
     assert back.kl_divergence(JOINT) == pytest.approx(0, abs=1e-14)
     taken = Distribution({"probability": ["high"]}, [1]).to_frame()
     assert taken.to_dict("list") == {"probability": ["high"], "probability_": [1]}
+
+
+@pytest.mark.parametrize(
+    "states",
+    [[5, 20, MISSING], ["low", "high", MISSING], [(1, 2), OTHER, MISSING]],
+)
+def test_a_frame_with_blanks_sorts_and_groups_in_the_order_of_the_states(states):
+    table = np.array([[0.1, 0.2, 0.3], [0.25, 0.1, 0.05]])
+    frame = Distribution({"sex": ["f", "m"], "q": states}, table).to_frame()
+    assert frame.sort_values("q")["q"].tolist()[::2] == states
+    shares = frame.groupby("q", observed=True)["probability"].sum()
+    assert shares.tolist() == pytest.approx(table.sum(axis=0))
+    wide = frame.pivot(index="sex", columns="q", values="probability")
+    assert wide.to_numpy() == pytest.approx(table)
+    assert frame["probability"][frame["q"] == MISSING].sum() == pytest.approx(0.35)
+    back = Distribution.from_data(frame[["q"]], sample_weight=frame["probability"])
+    assert back.probability({"q": MISSING}) == pytest.approx(0.35)
 
 
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
