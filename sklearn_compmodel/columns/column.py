@@ -294,6 +294,13 @@ class Column(Variable):
         """Return the state of a label, of a number or date in a bin, or of a gap."""
         with suppress(KeyError, TypeError):
             return self._positions[value]
+        # `left` is of a pandas interval.
+        if isinstance(value, tuple) or hasattr(value, "left"):
+            raise self._no_state(
+                value,
+                " For a range give slice(low, high), which includes both ends; "
+                "for several values, a list.",
+            )
         with naming(self.name):
             for special in Special:
                 if str(value) == str(special) and special in self._positions:

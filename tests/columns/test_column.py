@@ -116,3 +116,10 @@ def test_a_few_rows_get_the_codes_that_they_have_among_many(kind, missing):
     for start in range(0, 200, 20):
         rows = slice(start, start + 20)
         assert (encode(read_table(X[rows]), fitted.domain) == fitted.codes[rows]).all()
+
+
+@pytest.mark.parametrize("span", [(18, 29), pd.Interval(18, 29)])
+@pytest.mark.parametrize("values", [list(range(18, 70)) * 3, [18, 29, 40]])
+def test_a_range_in_another_notation_is_told_how_to_write_it(values, span):
+    with pytest.raises(ValueError, match=r"give slice\(low, high\)"):
+        column(values).state_of(span)
