@@ -18,6 +18,8 @@ from .likelihood import Matrix
 _PRICES = 2.5 ** np.arange(-4, 24)
 # About what a coefficient takes beyond a zero, and what it takes to name an input.
 _COEFFICIENT_BITS, _NAME_BITS = 3, 4
+# Faint effects that gain fewer nats in all may be chance, and are best rounded away.
+_CHANCE_GAIN = 10
 
 
 class Rule(NamedTuple):
@@ -75,7 +77,28 @@ class Solution:
 
     def rounded(self, base: int) -> Terms:
         """Return all the terms at a base."""
-        return self._stored(self.coefficients, base)[0]
+        return self._stored(self._gathered(coefficient_unit(base)), base)[0]
+
+    def _gathered(self, unit: float) -> Matrix:
+        """Hand the effects that would round to 0 to the largest of them, if that pays.
+
+        Many inputs that say the same thing share one effect, in parts too small to
+        store. Rounding each on its own would lose all of it.
+        """
+        sizes = np.abs(self.coefficients) / unit
+        is_faint = sizes < 0.5
+        is_faint[0] = False
+        sizes *= is_faint
+        ranks = np.argsort(-sizes, axis=0, kind="stable").argsort(axis=0)
+        is_heir = ranks < np.rint(sizes.sum(axis=0))
+        worth = np.square(self.coefficients) * self.curvature
+        lost = worth[is_faint].sum() / max(float(worth[1:].sum()), 1e-9)
+        # Losing a share of an effect costs its square, and each heir adds noise.
+        noise = self.curvature[is_heir].sum() * unit**2 / 2
+        if self.gain * lost**2 < noise + _CHANCE_GAIN:
+            return self.coefficients
+        whole = np.sign(self.coefficients) * unit * is_heir
+        return np.where(is_faint, whole, self.coefficients)
 
     def options(
         self, full_base: int, may_lower: bool
