@@ -85,6 +85,11 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
         # Smooth contrasts count for more, as they do in the prior.
         weights = children.damping[:, None] * parents.damping
         weights *= is_earlier & (spread > _LEAST_SPREAD)
+        # A table has fitted its own pairs, so their tests would hide the others'.
+        is_open = np.ones((len(children), n_variables), bool)
+        for marks, child in zip(is_open, children.variables.tolist(), strict=True):
+            marks[list(offsets.parents[child])] = False
+        weights *= is_open[:, parents.variables]
         excess = weights * (np.minimum(tests, _LARGEST_TEST) - 1)
         for total, values in zip(totals, [excess, 2 * np.square(weights)], strict=True):
             total += np.bincount(children.variables, values.sum(axis=1), n_variables)
