@@ -4,13 +4,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gmean
 
 from sklearn_compmodel import CompositionalModelEstimator
 
 from .. import data as sets
 from ..charts import dot_chart
-from ..harness import Table, side_by_side
+from ..harness import Table, Timed, side_by_side
 from ..peers.learners import fit_pybnesian, limited_learners
 from ..peers.structures import smoothed_log_likelihood
 
@@ -56,6 +57,15 @@ def _summarise_times(times: Table, peers: list[str]) -> None:
     times.figure = dot_chart(cases, seconds, "seconds a fit (no dot: over the limit)")
 
 
+def _race(train: pd.DataFrame) -> list[Timed]:
+    fitters = {
+        label: partial(CompositionalModelEstimator(structure=kind).fit, train)
+        for label, kind in OURS.items()
+    }
+    fitters["PyBNesian"] = partial(fit_pybnesian, train)
+    return list(side_by_side(fitters, patience=2).values())
+
+
 def run(data: Path, quick: bool) -> list[Table]:
     limit = 2 if quick else 10
     learners = limited_learners()
@@ -78,15 +88,13 @@ def run(data: Path, quick: bool) -> list[Table]:
         "a peer that did not finish. The lead is our tables' less the best peer's.",
         ["set", "rows", *OURS, *peers, "lead"],
     )
-    fit_rows = []
-    for name, n_rows in QUICK_CASES if quick else CASES:
-        train, test = sets.split(data, name, n_rows)
-        fitters = {
-            label: partial(CompositionalModelEstimator(structure=kind).fit, train)
-            for label, kind in OURS.items()
-        }
-        fitters["PyBNesian"] = partial(fit_pybnesian, train)
-        *ours, rival = side_by_side(fitters, patience=2).values()
+    cases = QUICK_CASES if quick else CASES
+    splits = [sets.split(data, name, n_rows) for name, n_rows in cases]
+    # The close race comes first, so that it needs only a minute of an idle machine.
+    races, fit_rows = [_race(train) for train, _ in splits], []
+    print("The race with PyBNesian is over.", flush=True)
+    for (name, _), (train, test), race in zip(cases, splits, races, strict=True):
+        *ours, rival = race
         runs = [rival._replace(result=rival.result.arcs())]
         runs += [learn(train, limit) for learn in learners.values()]
         seconds = [run.seconds if run else f"> {limit}" for run in runs]
