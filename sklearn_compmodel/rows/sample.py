@@ -13,9 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..hashing import scramble
+from ..hashing import Keys, scramble
 from .block import Block
 from .distinct import record_keys
+
+# Sorting takes a dozen words a row, so a long table is dealt into hands this large.
+_ROWS_AT_ONCE = 2**20
 
 
 class Sample(NamedTuple):
@@ -62,22 +65,45 @@ def _best(priorities: NDArray[np.float64], n: int) -> tuple[NDArray[np.intp], fl
 
 def sample_blocks(blocks: Sequence[Block], unit: float, n_records: int) -> Sample:
     """Sample rows without gaps, in which `unit` is the weight of one row."""
-    keys = np.concatenate([scramble(record_keys(b.codes, b.sizes), 0) for b in blocks])
+    keys = [scramble(record_keys(b.codes, b.sizes), 0) for b in blocks]
+    n_hands = 1 + sum(map(len, keys)) // _ROWS_AT_ONCE
+    # Equal records share a hand, so each hand is sampled on its own.
+    hands = [(own % n_hands).astype(np.uint16) for own in keys] if n_hands > 1 else []
+    samples = []
+    for hand in range(n_hands):
+        places = [np.flatnonzero(own == hand) for own in hands]
+        places = places or [np.arange(len(own)) for own in keys]
+        if sum(map(len, places)):
+            samples.append(_sample_hand(blocks, keys, places, unit, n_records))
+        if len(samples) > 1:
+            samples = [merge_samples(samples, n_records)]
+    return samples[0]
+
+
+def _sample_hand(
+    blocks: Sequence[Block],
+    all_keys: Sequence[Keys],
+    places: Sequence[NDArray[np.intp]],
+    unit: float,
+    n_records: int,
+) -> Sample:
+    """Sample the rows at some places of each block."""
+    keys = np.concatenate([own[at] for own, at in zip(all_keys, places, strict=True)])
     rows = keys.argsort()
     keys = keys[rows]
     firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    weights = np.concatenate([block.weights for block in blocks])
-    repeats = np.add.reduceat(weights[rows], firsts) / unit
+    weights = [block.weights[at] for block, at in zip(blocks, places, strict=True)]
+    repeats = np.add.reduceat(np.concatenate(weights)[rows], firsts) / unit
     priorities = repeats * 2.0**64 / (keys[firsts] + 1.0)
     best, cutoff = _best(priorities, n_records)
     rows, start = rows[firsts[best]], 0
     codes = np.empty((len(blocks[0].sizes), len(rows)), blocks[0].codes.dtype)
     order = rows.argsort()
     rows = rows[order]
-    for block in blocks:
-        run = slice(*rows.searchsorted([start, start + len(block.codes)]))
-        codes[:, run] = block.codes.T.take(rows[run] - start, axis=1)
-        start += len(block.codes)
+    for block, at in zip(blocks, places, strict=True):
+        run = slice(*rows.searchsorted([start, start + len(at)]))
+        codes[:, run] = block.codes.T[:, at[rows[run] - start]]
+        start += len(at)
     codes = codes.take(order.argsort(), axis=1).T
     return Sample(codes, repeats[best], priorities[best], cutoff)
 

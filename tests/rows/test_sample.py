@@ -27,6 +27,12 @@ def test_the_arrangement_of_the_rows_changes_nothing(codes):
     np.testing.assert_equal(whole.first(500), sample_of(codes, n_records=500))
 
 
+def test_dealing_a_long_table_into_hands_changes_nothing(codes, monkeypatch):
+    whole = sample_of(codes)
+    monkeypatch.setattr("sklearn_compmodel.rows.sample._ROWS_AT_ONCE", 7000)
+    np.testing.assert_equal(sample_of(codes[:9000], codes[9000:]), whole)
+
+
 def test_a_heavy_record_keeps_its_share(codes):
     sample = sample_of(codes)
     heavy = sample.weights.argmax()
