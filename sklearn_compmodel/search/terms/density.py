@@ -18,6 +18,8 @@ from .solver import Solver
 # Children are fitted together up to so many outputs, which is wide enough for fast
 # products, or up to so many (states x records) cells, which bounds the memory.
 _OUTPUTS, _CELLS = 256, 2**24
+# Most (states and outputs x records) cells of all children, which bounds the time.
+_PASS_CELLS = 2**26
 # Most (inputs x records) cells. Wider designs get fewer records.
 _DESIGN_CELLS = 2**26
 # The prior variance of a term starts as the product of these for its two kinds.
@@ -38,6 +40,8 @@ def fit_density(
 ) -> Iterator[Solution]:
     """Yield the terms of children on the given earlier variables."""
     children = np.array(list(parents), np.intp)
+    n_cells = (offsets.contrasts.sizes + offsets.n_outputs)[children].sum()
+    sample = sample.first(max(_PASS_CELLS // n_cells, _LONG * _FIRST_RECORDS))
     costs = np.maximum(
         offsets.n_outputs[children] / _OUTPUTS,
         offsets.contrasts.sizes[children] * len(sample.codes) / _CELLS,

@@ -24,7 +24,7 @@ Numbers = NDArray[np.intp]
 
 # Dense dependence shows in this many records, and a sparse network pays no more.
 SCREENED_RECORDS = 2**12
-_CELLS = 2**24  # of the residuals, for which very wide tables give up records
+_CELLS = 2**23  # of the residuals, for which very wide tables give up records
 # So that no matrix grows with the square of the outputs.
 _OUTPUTS_AT_ONCE = 512
 # Detail makes a scale's tests ten times as many, which a wide table cannot afford.
@@ -36,8 +36,8 @@ _CLEAR = 3
 _CLEAR_TOGETHER = 6
 # One clear pair must not pass for dependence everywhere.
 _LARGEST_TEST = 10
-# A test is far from normal if its variance is below that of this many even rows.
-_LEAST_SPREAD = 2
+# A test is far from normal if its variance is expected to be below this.
+_LEAST_SPREAD = 1
 # Beyond this, more of a child's weak terms cost memory and bits but add little.
 _MOST_PARENTS = 1024
 
@@ -72,6 +72,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     variances += np.square(surprises)
     surprises *= (roots := np.sqrt(sample.weights))
     variances *= roots / 2
+    typical = variances @ roots / np.linalg.norm(roots)
     n_variables = len(offsets.rank)
     found, totals = [np.zeros((0, 6))], np.zeros((2, n_variables))
     for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
@@ -84,7 +85,9 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
         found.append(_notable(tests, children, parents))
         # Smooth contrasts count for more, as they do in the prior.
         weights = children.damping[:, None] * parents.damping
-        weights *= is_earlier & (spread > _LEAST_SPREAD)
+        # Picking tests by `spread` itself would favour states that happened to meet.
+        is_normal = typical[rows, None] * typical[: rows.stop] > _LEAST_SPREAD
+        weights *= is_earlier & is_normal
         # A table has fitted its own pairs, so their tests would hide the others'.
         is_open = np.ones((len(children), n_variables), bool)
         for marks, child in zip(is_open, children.variables.tolist(), strict=True):
