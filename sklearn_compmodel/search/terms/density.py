@@ -26,6 +26,9 @@ _DESIGN_CELLS = 2**26
 _FIRST_VARIANCE = np.array([0.5, 0.5, 0.3, 0.3, 0.1], np.float32)
 # A pool of terms counts for so many coefficients in each of its members' variances.
 _POOLING = 5
+# Under the variance that the evidence gives, a battery of scales loses a tenth of its
+# correlations. A wider one for slopes keeps them, and fits new rows as well.
+_SLOPE_WIDENING = 2.5
 # The first guess counts for less, or it would halve the one link of a narrow table.
 _FIRST_TRUST = 0.2
 # Variances are found on so many records, if the sample is several times as long.
@@ -111,12 +114,14 @@ def _solve_by_evidence(
     damping = outputs.damping[:, None] * inputs.damping
     row_kinds, kinds = outputs.blocks.kinds[:, None], inputs.blocks.kinds
     variances = first = _FIRST_VARIANCE[row_kinds] * _FIRST_VARIANCE[kinds]
+    are_slopes = (row_kinds == Kind.SLOPE) & (kinds == Kind.SLOPE)
+    widths = allowed * np.where(are_slopes, _SLOPE_WIDENING, 1)
     rows = np.arange(len(row_kinds))[:, None]
     pools = [(key * len(Kind) + kinds).ravel() for key in (row_kinds, rows)]
     prior = np.empty_like(solver.coefficients)
     prior[:, 0] = 1e4 * outputs.damping  # as good as free
     for at in range(_ROUNDS):
-        by_output = (allowed * variances).astype("f").repeat(outputs.lengths, axis=0)
+        by_output = (widths * variances).astype("f").repeat(outputs.lengths, axis=0)
         prior[:, 1:] = by_output.repeat(inputs.lengths, axis=1) * damping
         before = solver.losses.sum()
         determined = solver.solve(prior, _PASSES)[:, 1:]

@@ -35,7 +35,7 @@ def held_out(train, test, **settings):
 def test_a_battery_keeps_its_correlations():
     table, pairs = battery(1500), np.triu_indices(16, 1)
     real, made = (t.corr().to_numpy()[pairs] for t in (table, synthetic(table)))
-    assert real @ made / (real @ real) > 0.9
+    assert real @ made / (real @ real) > 0.925
     assert np.abs(real - made).mean() < 0.025
 
 
