@@ -37,10 +37,15 @@ def _alarms(data: Path, quick: bool) -> Table:
         ]
         table.add(spread, np.mean(np.array(flags) > 0))
     wages = sets.mixed(data, "gss_wages")
-    check = CompositionalModelEstimator(structure="tables").fit(wages).check_fit(wages)
+    # Left alone, even tables keep the pay gap, so there would be nothing to find.
+    blind = CompositionalModelEstimator(
+        structure="tables", forbidden=[("realrinc", "gender")]
+    )
+    check = blind.fit(wages).check_fit(wages)
     ranked = [set(each.names) for each in check]
     table.at_most(
-        f'Rank of pay by gender among {len(check)} in `gss_wages`, with "tables"',
+        f'Rank of pay by gender among {len(check)} in `gss_wages`, with "tables" '
+        "and that pair forbidden",
         ranked.index({"realrinc", "gender"}) + 1,
         5,
     )
