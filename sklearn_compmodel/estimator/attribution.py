@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from .._typing import Floats
 from ..domain import GAP
 from ..factors import NO_CONTRAST
 from ..model import CompositionalModel
-
-Floats = NDArray[np.float64]
 
 # A mean over so many rows is within about 2% of a row's own spread.
 N_TYPICAL_ROWS = 2048

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
+from .._typing import Floats
 from ..columns import is_dask
 from ..columns.settings import is_word
 from ..domain import abridged
-from .attribution import Floats
 from .prediction import BlockFunction, OfValues, log_posterior, map_blocks, novelty
 from .state import FittedState, fitted_state
 

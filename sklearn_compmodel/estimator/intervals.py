@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, softmax, stdtrit
 
+from .._typing import Floats
 from ..domain import Condition
-from ..inference.arrays import Codes, Floats
+from ..inference.arrays import Codes
 from ..model import CompositionalModel
 from ..rows import CountTable
 

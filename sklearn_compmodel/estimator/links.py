@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import entr
 
+from .._typing import Floats
 from ..domain import gaps_of
 from ..factors import Inputs, Network
 from ..model import CompositionalModel
 from ..tables import newcomers, smoothed_tables
 from .attribution import typical_rows
 
-Floats = NDArray[np.float64]
 Strengths = dict[tuple[str, str], float]
 Link = tuple[int, int, float, float]
 """Two variables, their nats among those who answered both, and the nats of blanks."""

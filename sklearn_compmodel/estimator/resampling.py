@@ -12,8 +12,8 @@ from sklearn.base import clone
 from sklearn.utils import check_scalar
 from sklearn.utils.parallel import Parallel, delayed
 
+from .._typing import Floats
 from ..domain import Names
-from ..inference.arrays import Floats
 from ..model import CompositionalModel
 from ..model.composition import Given
 from ..rows import count_tables

@@ -12,10 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from .._typing import Floats, Numbers
 from ..domain import Domain
-
-Floats = NDArray[np.float64]
-Numbers = NDArray[np.intp]
 
 MAX_WAVES = 22
 # Contrasts are rounded to this grid, so that no library's last digits reach a model.

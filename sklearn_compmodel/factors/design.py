@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
+from .._typing import Matrix
 from .contrasts import Contrasts
 from .stored import NO_CONTRAST
-
-Matrix = NDArray[np.floating]
 
 # With more indicators of one variable, looking a row's own up beats multiplying all.
 _DENSE_INDICATORS = 48

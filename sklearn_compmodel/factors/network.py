@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from .._typing import Floats
 from ..domain import Domain
-from .contrasts import Contrasts, Floats
+from .contrasts import Contrasts
 from .design import Inputs
 from .stored import NO_CONTRAST, Factor, Steps, Terms
 from .sums import TermSums

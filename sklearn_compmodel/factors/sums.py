@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .contrasts import Contrasts, Floats, Numbers
+from .._typing import Floats, Numbers
+from .contrasts import Contrasts
 from .design import Inputs
 from .stored import MAX_DEGREE, Terms
 

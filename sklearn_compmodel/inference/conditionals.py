@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._typing import Floats
 from ..tables import newcomers
-from .arrays import Floats
 
 Table = tuple[tuple[int, ...], Floats]
 """Positions of variables, and an array with an axis for each of them."""

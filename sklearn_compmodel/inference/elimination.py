@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from .._typing import Floats
 from ..hashing import Keys, uniforms
 from ..rows import in_batches
-from .arrays import Codes, Floats, Indices, Mask
+from .arrays import Codes, Indices, Mask
 from .conditionals import Table
 from .gaps import GapGraph, relevant_gaps, touched_tables
 from .schedule import plan_rounds

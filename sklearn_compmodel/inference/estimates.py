@@ -11,10 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import GAP
 from ..factors import Network
 from ..hashing import Keys, content_keys
-from .arrays import TINY, Codes, Floats, Indices, Mask, tally
+from .arrays import TINY, Codes, Indices, Mask, tally
 from .guides import N_TRIALS, Guide
 from .particles import Particles, draw_particles
 

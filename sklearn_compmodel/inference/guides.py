@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._typing import Floats
 from ..factors import Network
 from ..hashing import Keys, scramble
-from .arrays import TINY, Codes, Floats, Indices, Mask, log, starts_of, tally
+from .arrays import TINY, Codes, Indices, Mask, log, starts_of, tally
 from .links import TableLink, TermLinks, scaled
 from .particles import Particles, draw_particles
 

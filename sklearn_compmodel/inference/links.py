@@ -13,8 +13,9 @@ from math import prod
 
 import numpy as np
 
+from .._typing import Floats
 from ..factors import Network
-from .arrays import TINY, Codes, Floats, padded, starts_of
+from .arrays import TINY, Codes, padded, starts_of
 
 # The product of two such exponentials stays within floating point.
 _MAX_EFFECT = 300

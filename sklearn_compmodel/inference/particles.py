@@ -8,9 +8,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from .._typing import Floats
 from ..factors import Network
 from ..hashing import Keys, scramble, uniforms
-from .arrays import LOWEST, TINY, Codes, Floats, Indices, log, log_sum, pick
+from .arrays import LOWEST, TINY, Codes, Indices, log, log_sum, pick
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import Condition
 from ..factors import Network
-from .arrays import Floats, log, log_sum, normalised
+from .arrays import log, log_sum, normalised
 from .conditionals import Table
 from .planning import MAX_QUERY_CELLS, check_cost, plan_query
 

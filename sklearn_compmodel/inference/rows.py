@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import GAP
 from ..factors import Network
 from ..hashing import Keys, uniforms
-from .arrays import Codes, Floats, Indices, Mask, log, log_sum, pick
+from .arrays import Codes, Indices, Mask, log, log_sum, pick
 from .elimination import ListedRows, rows_with_gaps, with_state
 from .estimates import Completions, gap_chances
 

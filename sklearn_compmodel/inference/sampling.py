@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from .._typing import Floats
 from ..factors import Network
-from .arrays import Codes, Floats, pick
+from .arrays import Codes, pick
 from .conditionals import Table
 
 # Enough to hide Python's calls, and few enough for the sums of terms to stay cached.

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from .arrays import Floats, Indices, padded, starts_of
+from .._typing import Floats
+from .arrays import Indices, padded, starts_of
 from .gaps import GapGraph
 
 # Sizes are compared as fixed-point logarithms, which add up exactly.

@@ -9,8 +9,9 @@ from math import prod
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._typing import Floats
 from ..rows import CellNumbering
-from .arrays import Codes, Floats, Indices, Mask, spread
+from .arrays import Codes, Indices, Mask, spread
 from .conditionals import Table
 
 # A block of look-ups, and a joined table, should stay in the cache.

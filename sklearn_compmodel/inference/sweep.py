@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._typing import Floats
 from .arrays import (
-    Floats,
     Indices,
     Mask,
     group_by_shape,

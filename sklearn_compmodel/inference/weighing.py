@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import GAP, Condition
 from ..exceptions import QueryTooCostlyError
 from ..hashing import scramble
-from .arrays import LOWEST, TINY, Codes, Floats
+from .arrays import LOWEST, TINY, Codes
 from .estimates import Completions
 from .particles import Particles, draw_particles
 

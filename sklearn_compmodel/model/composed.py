@@ -12,11 +12,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._typing import Floats
 from ..columns import Column
 from ..columns.decoding import draw_cells
 from ..domain import Domain, Names, Variable, is_several
 from ..exceptions import QueryTooCostlyError
-from ..inference.arrays import Codes, Floats, Indices
+from ..inference.arrays import Codes, Indices
 from ..inference.sampling import Random
 from ..inference.weighing import Estimate
 from .composition import CompositionalModel, Given

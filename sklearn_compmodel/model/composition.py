@@ -11,11 +11,12 @@ from typing import Any, Self
 import numpy as np
 
 from .. import coding
+from .._typing import Floats
 from ..domain import Domain, Names, Variable
 from ..exceptions import QueryTooCostlyError
 from ..factors import Factor, Network, Terms, sizes_in_steps
 from ..hashing import content_keys, scramble
-from ..inference.arrays import Codes, Floats, Indices
+from ..inference.arrays import Codes, Indices
 from ..inference.conditionals import ChainLink, Table, split_into_conditionals
 from ..inference.filling import impute
 from ..inference.planning import MAX_QUERY_CELLS

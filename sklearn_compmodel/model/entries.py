@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import GAP, Domain
 from ..factors import Contrasts, Network, Terms
-from ..inference.arrays import Codes, Floats
+from ..inference.arrays import Codes
 from ..inference.elimination import with_state
 from ..inference.rows import RowInference
 from ..tables import newcomers

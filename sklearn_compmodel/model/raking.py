@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from .._typing import Floats
 from ..domain import Domain, Variable, abridged, is_several
-from ..inference.arrays import Floats, spread
+from ..inference.arrays import spread
 from .algebra import as_operand
 from .composed import ComposedModel
 from .distribution import Distribution

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate, compress
 from typing import Any, Self
 
+from sklearn.base import BaseEstimator
+
 from ..estimator.state import fitted_state
 from ..estimator.summary import bits_per_marginal
 from ..model import CompositionalModel
@@ -60,7 +62,7 @@ class BitBudgetDisplay(Display):
         self.max_bits_ratio = max_bits_ratio
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: Any = None) -> Self:
         """Draw the bits of a fitted estimator.
 
         Parameters

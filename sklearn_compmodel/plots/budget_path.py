@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ..estimator.path import BudgetPath, budget_path
 from .canvas import Display
@@ -43,7 +44,13 @@ class BudgetPathDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: Any = None, *, ax: Any = None, **options: Any
+        cls,
+        estimator: BaseEstimator,
+        X: Any,
+        y: Any = None,
+        *,
+        ax: Any = None,
+        **options: Any,
     ) -> Self:
         """Fit clones of an estimator for each budget and base, and draw their fit.
 

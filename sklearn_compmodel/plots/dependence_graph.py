@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csgraph, csr_array
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
 from .._optional import require
@@ -67,7 +68,7 @@ class DependenceGraphDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         *,
         threshold: float | None = None,
         focus: str | int | None = None,

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
 
 from ..columns import Column
 from ..columns.encoding import columns_of
@@ -72,7 +73,7 @@ class EffectDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         features: Any,
         X: Any = None,
         *,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ..estimator.state import fitted_state
 from .canvas import (
@@ -56,7 +57,7 @@ class PersegramDisplay(Display):
         self.is_term = is_term
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: BaseEstimator, *, ax: Any = None) -> Self:
         """Draw the cover of a fitted estimator.
 
         Parameters

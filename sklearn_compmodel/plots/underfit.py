@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
+from sklearn.base import BaseEstimator
+
 from ..estimator.scoring import make_underfit_scorer
 from .canvas import PLAIN_TEXT, Display
 
@@ -50,7 +52,7 @@ class UnderfitDisplay(Display):
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: BaseEstimator,
         X: Any,
         y: Any = None,
         *,

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._typing import Floats
 from ..domain import Domain, Variable
 from ..hashing import content_keys, scramble
-from ..inference.arrays import Codes, Floats, Indices, starts_of
+from ..inference.arrays import Codes, Indices, starts_of
 from ..inference.elimination import rows_with_gaps
 from ..inference.rows import RowInference
 from ..model import CompositionalModel

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._typing import Floats
 from ..tables.levels import (
     DEFAULT_STRENGTH,
     ROOT_PSEUDOCOUNT,
     STRENGTHS,
-    Floats,
     Level,
     Levels,
     Positions,

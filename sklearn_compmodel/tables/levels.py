@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._typing import Floats
 from .marginal import SMOOTHING_LEVELS
 
-Floats = NDArray[np.float64]
 Positions = NDArray[np.intp]
 
 STRENGTHS: NDArray[Any] = 2.0 ** np.arange(-2, SMOOTHING_LEVELS - 2)

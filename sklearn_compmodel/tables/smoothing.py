@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .levels import DEFAULT_STRENGTH, Floats, conditionals
+from .._typing import Floats
+from .levels import DEFAULT_STRENGTH, conditionals
 from .marginal import SMOOTHING_LEVELS, Marginal
 
 # Only release 0.1.0 wrote exponents, for its classifiers.

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import xlogy
 
+from .._typing import Floats
 from .aggression import check_aggression
-from .inputs import Floats, read_counts
+from .inputs import read_counts
 from .significance import candidate_radii
 from .summary import Events, Losses
 from .worst_divergence import Curves, Integers

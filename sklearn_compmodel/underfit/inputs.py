@@ -1,9 +1,9 @@
 """Validation of probability vectors and counts."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from .._typing import Floats
 
 _SUM_TOLERANCE = 1e-6
 

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
+from .._typing import Floats
 from .aggression import Aggression, check_aggression
-from .inputs import Floats, read_counts, read_model, read_models
+from .inputs import read_counts, read_model, read_models
 from .significance import candidate_radii, check_test, is_rejected, p_values
 from .summary import Events
 from .worst_divergence import worst_divergence

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import chdtrc, chdtri, gammaln, rel_entr
 
+from .._typing import Floats
 from .aggression import is_level
-from .inputs import Floats, read_counts, read_model, read_models
+from .inputs import read_counts, read_model, read_models
 
 TESTS = ("g", "profile", "exact")
 MAX_OUTCOMES = 5_000_000

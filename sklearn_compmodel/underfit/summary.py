@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .inputs import Floats
+from .._typing import Floats
 
 _FEW_POINTS = 128
 # Dropping all but three bits of a double's mantissa leaves eight bins an octave.

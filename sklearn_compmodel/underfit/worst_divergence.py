@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import make_interp_spline
 from scipy.optimize.elementwise import find_minimum, find_root
 
-from .inputs import Floats
+from .._typing import Floats
 from .summary import Events
 
 PLAIN = -1

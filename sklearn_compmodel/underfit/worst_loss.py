@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .inputs import Floats
+from .._typing import Floats
 from .summary import Losses
 
 # Logarithms of (v - largest loss) / (range of the losses).

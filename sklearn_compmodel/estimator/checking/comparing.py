@@ -9,6 +9,7 @@ from scipy.special import rel_entr
 from sklearn.base import BaseEstimator
 
 from ... import columns
+from ..._typing import Floats
 from ...columns.encoding import columns_of
 from ...domain import Names
 from ..inputs import checked_batches
@@ -16,8 +17,6 @@ from ..prediction import coded_blocks, working_memory
 from ..state import FittedState, fitted_state
 from .groups import Groups, group_states, most_groups
 from .report import FitCheck
-
-Floats = NDArray[np.float64]
 
 # All pairs of so many groups take 18 MB an array.
 _MOST_GROUPS = 1500

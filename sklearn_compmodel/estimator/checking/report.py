@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ..._optional import require
+from ..._typing import Floats
 from ...domain import Domain, Variable
-
-Floats = NDArray[np.float64]
 
 # The chance that a true model has any table flagged, or a cell of one table starred.
 _FALSE_ALARMS = 0.05

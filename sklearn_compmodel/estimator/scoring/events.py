@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator
 
+from ..._typing import Floats
 from ...columns import Batch, Column
 from ...columns.column import naming
 from ...columns.encoding import columns_of
@@ -24,7 +25,6 @@ from ...domain import GAP, UNSEEN, Domain
 from ...hashing import Keys, scramble
 from ...rows import add_up, record_keys
 from ...rows.records import Records, merge_records
-from ...underfit.inputs import Floats
 from ...underfit.summary import Events
 from ..inputs import OnePart, Partitions, checked_batches
 from ..prediction import coded_blocks, log_density, working_memory

@@ -9,9 +9,9 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import unique_labels
 
 from ... import columns
+from ..._typing import Floats
 from ...columns.frames.table import as_array
 from ...domain import GAP, UNSEEN
-from ...underfit.inputs import Floats
 from ...underfit.summary import Losses
 from ..inputs import checked_batches
 from ..prediction import (

@@ -7,8 +7,8 @@ from math import inf
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Floats
 from ...rows import Variables
-from .criteria import Floats
 from .gains import Appraiser
 from .graph import Graph
 from .ledger import FamilyTable

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, xlogy
 
+from ..._typing import Floats
 from ...rows import summing_matrix
 from ..smoothing import Conditional
-
-Floats = NDArray[np.float64]
 
 # Charging a Dirichlet score all the cost of naming a link would drop real links.
 _LINK_CHARGE = 0.67

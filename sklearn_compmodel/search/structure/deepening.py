@@ -10,9 +10,9 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Floats
 from ...rows import Variables, in_batches
 from ..smoothing import Conditional, extend_conditionals
-from .criteria import Floats
 from .ledger import FamilyTable
 from .ordering import linked_first, strongest_first
 from .screening import Screen

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Floats
 from ...rows import (
     WATCHED_STATES,
     CountTable,
@@ -13,7 +14,6 @@ from ...rows import (
     count_tables,
     in_batches,
 )
-from .criteria import Floats
 from .workspace import Workspace
 
 # So many counts are scored at a time, which keeps the work in the processor's cache.

@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from .criteria import Floats
+from ..._typing import Floats
 from .graph import Graph
 
 # With fewer, a cluster of close variables hides its link to the rest of the forest.

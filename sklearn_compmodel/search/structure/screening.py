@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.sparse import csc_array
 
+from ..._typing import Floats
 from ...rows import group_sums, in_batches
 from ...tables.levels import flat
 from ..smoothing import Conditional
-from .criteria import Floats, layout_of
+from .criteria import layout_of
 from .workspace import Workspace
 
 

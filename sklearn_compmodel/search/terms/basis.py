@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Numbers
 from ...domain import Variable
 from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts
 
-Numbers = NDArray[np.intp]
 BasisRow = tuple[int, int, int, bool, int]
 """A contrast's variable, kind and order, whether it is an output, and its number."""
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Matrix
 from ...factors import MAX_DEGREE, NO_CONTRAST, Inputs
 from ...rows.sample import Sample
 from .basis import Basis, Kind, block_sums
-from .likelihood import Matrix
 from .offsets import Offsets
 from .solution import Solution
 from .solver import Solver

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Matrix = NDArray[np.floating]
+from ..._typing import Matrix
 
 # Entries in one (children x states x rows) work array, so that it stays in the cache.
 _BLOCK_ENTRIES = 2**17

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Matrix
 from ...domain import Domain
 from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Inputs, Steps
 from ...rows.sample import Sample
 from ..smoothing import Conditional
 from .basis import Basis, BasisRow, Kind, list_contrasts
-from .likelihood import Children, Matrix
+from .likelihood import Children
 from .solution import Rule
 
 

@@ -14,13 +14,11 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ..._typing import Matrix, Numbers
 from ...rows.sample import Sample
 from ..settings import Settings, partners_of
 from .basis import Basis, Kind, block_sums
-from .likelihood import Matrix
 from .offsets import Offsets
-
-Numbers = NDArray[np.intp]
 
 # Dense dependence shows in this many records, and a sparse network pays no more.
 SCREENED_RECORDS = 2**12

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Matrix
 from ...factors import MAX_DEGREE, NO_CONTRAST, Terms, coefficient_unit
-from .likelihood import Matrix
 
 # Prices of a bit, over the median nats of a coefficient. At each, the terms are cut
 # down to what pays.

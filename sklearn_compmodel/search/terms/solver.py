@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Matrix
 from ...factors import Design
-from .likelihood import Children, Matrix
+from .likelihood import Children
 
 # Steps whose curvature is remembered.
 _MEMORY = 16

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._typing import Matrix
 from ...factors import Contrasts, Inputs
 from ...rows.sample import Sample
 from ..settings import Settings
-from .likelihood import Children, Matrix
+from .likelihood import Children
 from .solution import Solution
 from .solver import Solver
 from .target_folds import Folds

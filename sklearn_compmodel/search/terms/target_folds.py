@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._typing import Matrix, Numbers
 from ...factors import NO_CONTRAST
-from .likelihood import Matrix
-from .target_inputs import Numbers, Products, alone
+from .target_inputs import Products, alone
 
 CURVATURE_FLOOR = 0.25
 """One row in full doubt. It bounds the effect of an input whose rows are certain."""

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._typing import Matrix, Numbers
 from ...factors import NO_CONTRAST
-from .likelihood import Matrix
 from .solver import Solver
 from .target_folds import CURVATURE_FLOOR, Folds
-from .target_inputs import Features, Numbers, Products, alone
+from .target_inputs import Features, Products, alone
 
 # What a fold tries and admits in a round, for 1,000 rows and one output. More of
 # either costs time and gains nothing that the benchmarks can measure.

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
 
+from ..._typing import Matrix, Numbers
 from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Inputs
 from ..settings import Settings
-from .likelihood import Matrix
 from .target_rows import Evidence
 
 Products = NDArray[np.int64]
-Numbers = NDArray[np.intp]
 
 HANDFUL = 10
 """A state is rare with fewer rows, which cannot tell a log-odds to within 0.6."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
+from ..._typing import Matrix
 from ...hashing import content_keys
 from ...rows.sample import Sample
-from .likelihood import Matrix
 
 # Fewer distinct records are a table of frequencies, whose counts are all real.
 _FEWEST_RECORDS = 40
