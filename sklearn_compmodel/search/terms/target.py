@@ -27,6 +27,9 @@ from .target_rows import Evidence, weigh
 
 # These bound the memory: records, and records times classes or own inputs.
 _MOST_RECORDS, _MOST_CELLS = 2**16, 2**26
+# Classes share their inputs and priors, and their odds do not depend on other classes.
+# So the search sees only the commonest, and its time stops growing with their number.
+_SEARCHED_CLASSES = 128
 # Folds steady the choice of inputs, which only short tables need. So there are as
 # many as keep a pass within so many sums.
 _MOST_FOLDS, _SUMS = 4, 2**16
@@ -57,7 +60,7 @@ class _Learner:
         self._contrasts = contrasts = features.contrasts
         self._rng = np.random.default_rng(0)
         self._target = target = len(contrasts.sizes) - 1
-        n_states = contrasts.sizes[target]
+        n_states = len(evidence.root)
         self._is_ordered = bool(contrasts.n_ordered[target])
         if self._is_ordered:
             waves = contrasts.smooth(target)[: contrasts.n_waves[target]]
@@ -90,7 +93,7 @@ class _Learner:
         return folds, Solver(design, [children], start)
 
     def _own_terms(self, children: Children) -> tuple[Folds, Solver]:
-        features = self._features
+        features, codes = self._features, self._evidence.codes
         orders = np.arange(1, len(self._outputs) + 1, dtype=np.float32)[:, None]
         # The constant of an ordered target holds its precision, which may be vast. That
         # of a class must not run away where a fold has no row of it.
@@ -103,7 +106,7 @@ class _Learner:
             folds = folds.with_evidence(determined)
             if update == 0:
                 first_fold = (m[: len(self._outputs)] for m in solver.moments()[:2])
-                if rough := features.rough_terms(*first_fold):
+                if rough := features.rough_terms(codes, *first_fold):
                     folds, solver = self._start(folds.with_own(rough), children)
         return folds, solver
 
@@ -119,9 +122,9 @@ class _Learner:
             losses[at] += child.losses(scaled, scales, scaled)[0][0] @ weights
         return float(losses.min()), float(_SHARPNESS[losses.argmin()])
 
-    def _search(self) -> tuple[Folds, float]:
+    def search(self) -> tuple[Folds, float]:
         """Return the folds in their best round, and its sharpness."""
-        weights = self._evidence.weights
+        codes, weights = self._evidence.codes, self._evidence.weights
         n_folds = np.clip(_SUMS // (len(weights) * len(self._outputs)), 1, _MOST_FOLDS)
         n_parts = int(np.clip(len(weights) // _HELD_ROWS, _MOST_FOLDS, 10))
         held = self._evidence.held_out(n_parts, self._rng)[:n_folds]
@@ -130,7 +133,7 @@ class _Learner:
         least, sharpness = self._held_loss(solver, held)
         best = folds, sharpness
         for threshold in _THRESHOLDS.tolist():
-            folds = grown(folds, solver, self._features, threshold, self._rng)
+            folds = grown(folds, solver, self._features, codes, threshold, self._rng)
             del solver  # Its design is most of the memory.
             folds, solver = self._start(folds, children)
             for _ in range(_UPDATES):
@@ -146,14 +149,16 @@ class _Learner:
                 break
         return best
 
-    def solution(self) -> Solution:
+    def solution(self, folds: Folds, sharpness: float) -> Solution:
         """Fit all rows under the mean of the folds' priors."""
-        folds, sharpness = self._search()
         weights, root = self._evidence.weights, self._evidence.root
         children = self._children(weights[None])
-        folds, solver = self._start(folds.averaged(), children)
-        for _ in range(2):
-            folds, determined = _solve(folds, solver, _MANY_PASSES)
+        has_new_classes = len(self._outputs) > len(folds.output_damping)
+        folds, solver = self._start(folds.averaged(len(self._outputs)), children)
+        folds, determined = _solve(folds, solver, _MANY_PASSES)
+        if has_new_classes:  # More rivals call for larger effects.
+            folds = folds.with_evidence(determined)
+        folds, determined = _solve(folds, solver, _MANY_PASSES)
         coefficients = sharpness * solver.coefficients.T
         self._fill_rare_states(folds, coefficients, solver.means, determined[0].T)
         return Solution(
@@ -205,8 +210,11 @@ def fit_target(
     target = len(contrasts.sizes) - 1
     width = max(int(contrasts.sizes[target]), 4 * target)
     sample = sample.first(min(_MOST_RECORDS, _MOST_CELLS // width))
-    evidence = weigh(sample, root, by_class=not contrasts.n_ordered[target])
+    by_class = not contrasts.n_ordered[target]
+    evidence = weigh(sample, root, by_class)
     features = Features(evidence, contrasts, settings)
     if np.ptp(sample.codes[:, target]) == 0 or not features.counts:
         return None
-    return _Learner(evidence, features).solution()
+    few = evidence.of_commonest(_SEARCHED_CLASSES) if by_class else evidence
+    found = _Learner(few, features).search()
+    return _Learner(evidence, features).solution(*found)

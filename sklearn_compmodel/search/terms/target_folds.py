@@ -107,12 +107,16 @@ class Folds:
         labels += self.terms.max() + 1
         return self.extended(alone(numbers), labels, damping, _FIRST_VARIANCE * damping)
 
-    def averaged(self) -> Folds:
-        """Return one fold with the mean variances and coefficients."""
+    def averaged(self, n_outputs: int) -> Folds:
+        """Return one fold with the mean variances, and coefficients if it has all."""
+        coefficients = self.coefficients.mean(axis=0, keepdims=True)
+        if n_outputs != len(self.output_damping):
+            coefficients = np.zeros((1, n_outputs, len(self.products)), np.float32)
         return replace(
             self,
             variances=self.variances.mean(axis=0, keepdims=True),
-            coefficients=self.coefficients.mean(axis=0, keepdims=True),
+            coefficients=coefficients,
+            output_damping=np.resize(self.output_damping, (n_outputs, 1)),
         )
 
     def _squares(self) -> Matrix:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._typing import Matrix, Numbers
 from ...factors import NO_CONTRAST
@@ -44,6 +45,7 @@ def grown(
     folds: Folds,
     solver: Solver,
     features: Features,
+    codes: NDArray[Any],
     threshold: float,
     rng: np.random.Generator,
 ) -> Folds:
@@ -67,7 +69,9 @@ def grown(
     ]
     products = [alone(factors), *(drawn.products for drawn in stems)]
     ends = np.cumsum([len(part) for part in products])
-    multipliers, *values = np.split(features.values(np.vstack(products)), ends[:-1])
+    multipliers, *values = np.split(
+        features.values(np.vstack(products), codes), ends[:-1]
+    )
     squares = np.square(multipliers)
 
     folds = folds.pruned(solver.curvature, solver.means, _LEAST_FREEDOM)

@@ -55,7 +55,7 @@ class Features:
     def __init__(
         self, evidence: Evidence, contrasts: Contrasts, settings: Settings
     ) -> None:
-        self._codes, self.contrasts = evidence.codes, contrasts
+        self.contrasts = contrasts
         self._variables = settings.variables.variables
         target = len(contrasts.sizes) - 1
         self.max_degree = min(MAX_DEGREE, (settings.max_marginal_size or 2**31) - 1)
@@ -65,7 +65,7 @@ class Features:
         self.counts = {}
         for v in range(target if self.max_degree else 0):
             counts = np.bincount(
-                self._codes[:, v], evidence.weights, contrasts.sizes[v]
+                evidence.codes[:, v], evidence.weights, contrasts.sizes[v]
             )
             if v not in barred and np.count_nonzero(counts) > 1:
                 self.counts[v] = counts
@@ -102,14 +102,14 @@ class Features:
         return trust
 
     def rough_terms(
-        self, residuals: Matrix, doubts: Matrix
+        self, codes: NDArray[Any], residuals: Matrix, doubts: Matrix
     ) -> list[tuple[Numbers, NDArray[Any]]]:
         """Return a term of single states for each scale that acts like a code.
 
         There the (outputs x rows) residuals of neighbouring states differ by twice
         what chance gives, and by three standard errors more.
         """
-        terms, n_rows = [], len(self._codes)
+        terms, n_rows = [], len(codes)
         by_row = np.ascontiguousarray(np.vstack([residuals, doubts]).T)
         ones, starts = np.ones(n_rows, np.float32), np.arange(n_rows + 1)
         for v in self._scales.tolist():
@@ -117,7 +117,7 @@ class Features:
                 self.contrasts.n_ordered[v],
                 (len(self.counts[v]), n_rows),
             )
-            sums = csc_array((ones, self._codes[:, v], starts), shape) @ by_row
+            sums = csc_array((ones, codes[:, v], starts), shape) @ by_row
             slopes, curvature = np.split(sums[:n_ordered], 2, axis=1)
             jumps = np.diff(slopes / np.sqrt(curvature + 1), axis=0)
             expected = (curvature / (curvature + 1)).sum()
@@ -161,11 +161,11 @@ class Features:
         waits = rng.exponential(1 / favour(self.contrasts.variables(numbers)))
         return np.sort(numbers[waits.argsort()[:_MOST_FACTORS]])
 
-    def values(self, products: Products) -> Matrix:
+    def values(self, products: Products, codes: NDArray[Any]) -> Matrix:
         """Return the (products x rows) values of some products, which may repeat."""
         used, places = np.unique(products, return_inverse=True)
         inputs = Inputs(self.contrasts, alone(used))
-        table = inputs.design(self._codes, np.float32).listed()
+        table = inputs.design(codes, np.float32).listed()
         places = inputs.order.argsort()[places]
         values = table[places[:, 0]]
         for numbers, column in zip(products.T[1:], places.T[1:], strict=True):

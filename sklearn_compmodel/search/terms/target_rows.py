@@ -38,6 +38,18 @@ class Evidence(NamedTuple):
     n_draws: NDArray[np.int64]
     root: Matrix
 
+    def of_commonest(self, n_classes: int) -> Evidence:
+        """Return the records of the commonest classes, which are numbered anew."""
+        if n_classes >= len(self.root):
+            return self
+        counts = np.bincount(self.codes[:, -1], self.weights, len(self.root))
+        classes = np.sort(np.argsort(-counts, kind="stable")[:n_classes])
+        rows = np.isin(self.codes[:, -1], classes)
+        codes = np.asfortranarray(self.codes[rows])
+        codes[:, -1] = classes.searchsorted(codes[:, -1])
+        root = log_softmax(self.root[classes])
+        return Evidence(codes, self.weights[rows], self.n_draws[rows], root)
+
     def held_out(self, n_parts: int, rng: np.random.Generator) -> Matrix:
         """Deal the weights into (parts x records), each state of the target evenly."""
         shares = np.zeros((n_parts, len(self.codes)), np.float32)
