@@ -11,6 +11,7 @@ from ..._typing import Matrix
 from ...factors import MAX_DEGREE, NO_CONTRAST, Inputs
 from ...rows.sample import Sample
 from .basis import Basis, Kind, block_sums
+from .evidence import evident_variances
 from .offsets import Offsets
 from .solution import Solution
 from .solver import Solver
@@ -133,7 +134,6 @@ def _solve_by_evidence(
             [np.bincount(pool, each.ravel())[pool].reshape(each.shape) for each in sums]
             for pool in pools
         ]
-        variances, trust = first, _FIRST_TRUST
-        for total, count in [*pooled, sums]:
-            variances, trust = (total + trust * variances) / (count + trust), _POOLING
+        levels = zip([*pooled, sums], (_FIRST_TRUST, _POOLING, _POOLING), strict=True)
+        variances = evident_variances(first, *((a, b, n) for (a, b), n in levels))
     return prior

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..._typing import Matrix, Numbers
 from ...factors import NO_CONTRAST
+from .evidence import evident_variances
 from .target_inputs import Products, alone
 
 CURVATURE_FLOOR = 0.25
@@ -134,8 +135,8 @@ class Folds:
         firsts = np.flatnonzero(np.diff(self.terms[at], prepend=0))
         squares = np.add.reduceat(self._squares()[:, at] / self.damping[at], firsts, 1)
         counts = np.add.reduceat(determined[..., at].sum(axis=1), firsts, 1)
-        pooled = squares.sum(axis=1) / (counts.sum(axis=1) + 1e-6)
-        by_term = (squares + _POOLING * pooled[:, None]) / (counts + _POOLING) + 1e-6
+        pool = squares.sum(1, keepdims=True), counts.sum(1, keepdims=True), 1e-6
+        by_term = evident_variances(0, pool, (squares, counts, _POOLING)) + 1e-6
         variances = self.variances.copy()
         variances[:, at] = _WIDENING * by_term[:, self.terms[at] - 1] * self.damping[at]
         return replace(self, variances=variances)
