@@ -104,8 +104,8 @@ class Variable:
             [s if isinstance(s, Real) else np.nan for s in self.states], float
         )
 
-    def mean(self, weights: NDArray[np.float64], within: slice | None = None) -> Any:
-        """Return the mean value for weights of the states, all `within` a range."""
+    def mean(self, weights: NDArray[np.float64], within: Any = slice(None)) -> Any:
+        """Return the mean for weights of the states, `within` a range or a set."""
         return float(np.average(np.nan_to_num(self.means), weights=weights))
 
     def share_within(self, low: Any, high: Any) -> NDArray[np.float64]:

@@ -135,18 +135,26 @@ class Column(Variable):
         means[: len(self.points or ())] = self.points or ()
         return means
 
-    def mean(self, weights: np.ndarray, within: slice | None = None) -> Any:
-        """Return the mean value for weights of the states, all `within` a range."""
+    def mean(self, weights: np.ndarray, within: Any = slice(None)) -> Any:
+        """Return the mean for weights of the states, `within` a range or a set."""
         if not self.bins:
             return super().mean(weights)
         means = np.array(self.bins.means, float)
-        if within:
+        if isinstance(within, slice):
             below, up_to = self.shares_below(within.start, within.stop)
             cut = np.flatnonzero((below < up_to) & (up_to - below < 1))
             # A bin that the range cuts has the mean of evenly spaced quantiles.
             shares = np.linspace(below[cut], up_to[cut], 513)[1::2]
             means[cut] = self.quantiles(cut, shares).mean(axis=0)
-        point = np.average(means, weights=weights[: self.n_bins])
+        else:
+            labels = list(map(plain_label, within))
+            points = np.unique(measure_labels(self.bins.scale, labels)[1])
+            logs = self.bins.spread.log_probabilities(points)
+            for home in np.unique(homes := self.bins.locate(points)):
+                own = homes == home
+                chances = np.exp(logs[own]) + np.finfo(float).tiny
+                means[home] = chances / chances.sum() @ points[own]
+        point = weights[: self.n_bins] / weights[: self.n_bins].sum() @ means
         return self.bins.values(np.array([point])).tolist()[0]
 
     def quantiles(self, states: Any, shares: Any) -> np.ndarray:

@@ -12,13 +12,13 @@ import numpy as np
 
 from .. import coding
 from .._typing import Floats
-from ..domain import Domain, Names, Variable
+from ..domain import Domain, Names, Variable, is_several
 from ..exceptions import QueryTooCostlyError
 from ..factors import Factor, Network, Terms, sizes_in_steps
 from ..hashing import content_keys, scramble
 from ..inference.arrays import Codes, Indices
 from ..inference.conditionals import ChainLink, Table, split_into_conditionals
-from ..inference.filling import impute
+from ..inference.filling import guesses, typical_state
 from ..inference.planning import MAX_QUERY_CELLS
 from ..inference.queries import Queries
 from ..inference.rows import RowInference
@@ -286,7 +286,7 @@ class CompositionalModel:
         variable : str or int
             By name or position.
         given : mapping of str to label, set or slice, optional
-            As for `query`.
+            As for `query`. The variable's own numbers count as themselves.
 
         Returns
         -------
@@ -302,11 +302,15 @@ class CompositionalModel:
         found = self.domain[variable]
         if np.isnan(found.means).all():
             raise ValueError(f"{found.name!r} has no mean: its states are not numbers.")
-        chances = self.query(variable, given).probabilities * ~np.isnan(found.means)
+        asked = self.domain.condition(given).wording
+        within: Any = slice(None)
+        for key, value in asked.items():
+            if self.domain[key] is found:
+                within = asked[key] = value if is_several(value) else [value]
+        chances = self.query(variable, asked).probabilities * ~np.isnan(found.means)
         if not chances.any():
             raise ValueError(f"{found.name!r} is never a number, given {given}.")
-        own = [x for key, x in (given or {}).items() if self.domain[key] is found]
-        return found.mean(chances, *(x for x in own if isinstance(x, slice)))
+        return found.mean(chances, within)
 
     def most_probable(self, given: Given = None) -> dict[str, Hashable]:
         """Return the most probable joint state of all variables that are not given.
@@ -482,7 +486,8 @@ class CompositionalModel:
         -------
         ndarray of shape (n_rows, n_variables)
         """
-        return impute(self._inference, self.domain, codes)
+        found = guesses(self.gap_marginals, self.domain, codes, typical_state)
+        return np.where(np.isnan(found), codes, found).astype(codes.dtype)
 
     def gap_marginals(self, codes: Codes) -> Iterator[tuple[Indices, Indices, Floats]]:
         """Yield the distribution of every gap, given the known cells of its row.

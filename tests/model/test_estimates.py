@@ -225,6 +225,11 @@ def test_means_read_the_values_within_bins():
     table = pd.DataFrame({"pay": pay, "day": days})
     model = CompositionalModelEstimator(n_bins=4).fit(table).model_
     assert model.expectation("pay") == pytest.approx(pay.mean(), rel=0.01)
+    for number in pay.max(), np.sort(pay)[100]:
+        for given in number, [number]:
+            assert model.expectation("pay", {"pay": given}) == number
+    low, high = np.sort(pay)[[100, 110]]
+    assert low < model.expectation("pay", {"pay": {low, high}}) < high
     ranged = model.expectation("pay", {"pay": slice(15, 17)})
     assert ranged == pytest.approx(pay[(pay >= 15) & (pay <= 17)].mean(), abs=0.1)
     assert abs(pd.Timestamp(model.expectation("day")) - days.mean()).days < 3
