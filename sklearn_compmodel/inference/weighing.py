@@ -135,6 +135,13 @@ def estimate_query(
     return table.reshape(shape) / table.sum(), estimate
 
 
+def rejection_cap(falling: Floats, shares: Floats) -> int:
+    """Return the place of the least weight that may stand in for all before it."""
+    mass = falling * shares
+    excess = mass.cumsum() - falling * shares.cumsum()
+    return int(np.flatnonzero(excess <= _CLIPPED * mass.sum())[-1])
+
+
 def draw_given(
     completions: Completions, given: Condition, codes: Codes, seed: int
 ) -> None:
@@ -147,8 +154,7 @@ def draw_given(
     )
     trial = np.sort(next(rounds).log_weights, axis=None)[::-1]
     weights = np.exp(trial - max(trial[0], LOWEST))
-    excess = weights.cumsum() - weights * np.arange(1, len(weights) + 1)
-    cap = np.flatnonzero(excess <= _CLIPPED * weights.sum())[-1]
+    cap = rejection_cap(weights, np.ones(len(weights)))
     worth = weights.sum() / (weights[cap] + TINY)
     most = max(_MAX_DRAWS_PER_ROW * len(codes), _MAX_ROUNDS * len(trial))
     if worth < _LEAST_WORTH / _MAX_ROUNDS or len(codes) * len(trial) > most * worth:

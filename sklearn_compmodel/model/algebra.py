@@ -7,7 +7,7 @@ from typing import Any, overload
 import numpy as np
 
 from ..domain import abridged
-from .composed import ComposedModel, Model, places, undefined
+from .composed import ComposedModel, Model, origins_of, places, undefined
 from .composition import CompositionalModel
 from .distribution import Distribution, in_order_of, shared_names
 from .frequencies import check_listable
@@ -56,6 +56,8 @@ def compose(first: Any, second: Any) -> Any:
     array([[0.9 , 0.  ],
            [0.04, 0.06]])
     """
+    origins = dict(origins_of(first))
+    origins |= {k: v for k, v in origins_of(second).items() if k not in origins}
     first, second = as_operand(first), as_operand(second)
     if isinstance(first, Distribution) and isinstance(second, Distribution):
         return _listed(first, in_order_of(first.domain, second))
@@ -64,7 +66,7 @@ def compose(first: Any, second: Any) -> Any:
     if isinstance(second, Distribution):
         second = CompositionalModel([second])
     shared = [name for name in first.domain.names if name in second.domain.names]
-    return ComposedModel(first, shared, second=second)
+    return ComposedModel(first, shared, second=second, origins=origins)
 
 
 def as_operand(operand: Any) -> Any:

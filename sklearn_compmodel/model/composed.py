@@ -15,11 +15,15 @@ import numpy as np
 from .._typing import Floats
 from ..columns import Column
 from ..columns.decoding import draw_cells
+from ..columns.frames.building import build_frame
+from ..columns.frames.cells import Cells
+from ..columns.frames.labels import object_array
+from ..columns.frames.layout import Origins
 from ..domain import Domain, Names, Variable, is_several
 from ..exceptions import QueryTooCostlyError
 from ..inference.arrays import Codes, Indices
 from ..inference.sampling import Random
-from ..inference.weighing import Estimate
+from ..inference.weighing import Estimate, rejection_cap
 from .composition import CompositionalModel, Given
 from .distribution import Distribution
 from .frequencies import check_listable
@@ -29,8 +33,6 @@ Model: TypeAlias = "CompositionalModel | ComposedModel"
 
 # The share of an answer that may fall in cells which an estimate never reached.
 _UNREACHED = 0.02
-# The share of the weight that rejection may ignore, which bounds its bias.
-_CLIPPED = 0.002
 _MOST_DRAWS_A_ROW, _ALWAYS_DRAWN = 200, 2**21
 _BLOCK_ROWS = 2**15
 # So many sets of draws, each given one cell, take about as long as a block of any.
@@ -56,7 +58,9 @@ class ComposedModel:
         *,
         weights: Floats | None = None,
         second: Model | None = None,
+        origins: Origins | None = None,
     ) -> None:
+        self._origins = dict(origins or {})
         self._first, self._shared, self._second = first, list(shared), second
         self._shape = [len(first.domain[name].states) for name in shared]
         self._weights = np.ones(self._shape) if weights is None else weights
@@ -104,7 +108,7 @@ class ComposedModel:
 
     def sample(
         self, n_samples: int = 1, *, given: Given = None, random_state: Any = None
-    ) -> dict[str, list[Any]]:
+    ) -> Any:
         """Draw synthetic rows.
 
         Parameters
@@ -116,9 +120,10 @@ class ComposedModel:
 
         Returns
         -------
-        dict of str to list
-            A list of Python values for each variable, with None for a blank. pandas and
-            polars make a frame of it.
+        data frame, or dict of str to list
+            A column for each variable, also for a target. If an estimator in it was
+            fitted on a frame, it is that kind of frame, with the fitted dtypes.
+            Otherwise the columns are lists, with None for a blank.
         """
         if not isinstance(n_samples, int | np.integer) or n_samples < 1:
             raise ValueError(f"n_samples must be a positive integer: {n_samples!r}.")
@@ -126,13 +131,12 @@ class ComposedModel:
         conditions = {self.domain.index(k): value for k, value in (given or {}).items()}
         for v, ids in enumerate(self.sample_codes(n_samples, rng, given).T):
             variable = self.domain[v]
-            labels = list(variable.states)
-            if isinstance(variable, Column):
-                cells = draw_cells(variable, ids, rng, conditions.get(v, slice(None)))
-                values, ids = cells.factorised()
-                labels = [*values.tolist(), None]
-            table[variable.name] = [labels[at] for at in ids.tolist()]
-        return table
+            table[variable.name] = (
+                draw_cells(variable, ids, rng, conditions.get(v, slice(None)))
+                if isinstance(variable, Column)
+                else Cells(object_array(variable.states), ids)
+            )
+        return build_frame(table, self._origins)
 
     def sample_codes(self, n: int, rng: Random, given: Given = None) -> Codes:
         """Draw rows of state positions, as `CompositionalModel.sample_codes`."""
@@ -216,8 +220,7 @@ class ComposedModel:
         falling, shares = weights.ravel()[order], shares[order]
         if not (mean := falling @ shares):
             raise self._first.domain.condition(given).impossible()
-        excess = np.cumsum(falling * shares) - falling * shares.cumsum()
-        cap = falling[excess <= _CLIPPED * mean][-1]
+        cap = falling[rejection_cap(falling, shares)]
         if n * cap / mean > max(_MOST_DRAWS_A_ROW * n, _ALWAYS_DRAWN):
             raise QueryTooCostlyError(
                 f"Only one draw in {cap / mean:,.0f} would be kept, since the weights "
@@ -231,6 +234,13 @@ class ComposedModel:
             is_kept = rng.random(size) * cap < weights[tuple(codes[:, axes].T)]
             kept.append(codes[is_kept][:n_left])
         return np.vstack(kept)
+
+
+def origins_of(operand: Any) -> Origins:
+    """Return the frames' columns that an estimator or a composed model goes back to."""
+    if state := getattr(operand, "_state", None):
+        return state.layout.origins(state.model.domain.names)
+    return getattr(operand, "_origins", {})
 
 
 def places(ours: Variable, theirs: Variable) -> Indices:

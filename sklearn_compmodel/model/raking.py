@@ -13,7 +13,7 @@ from .._typing import Floats
 from ..domain import Domain, Variable, abridged, is_several
 from ..inference.arrays import spread
 from .algebra import as_operand
-from .composed import ComposedModel
+from .composed import ComposedModel, origins_of
 from .distribution import Distribution
 
 _TOLERANCE, _MOST_SWEEPS = 1e-9, 2000
@@ -63,14 +63,14 @@ def rake(model: Any, margins: Any) -> Any:
     >>> rake(sample, {"sex": {"f": 50, "m": 50}}).marginal("votes").probabilities
     array([0.4, 0.6])
     """
-    model = as_operand(model)
+    model, origins = as_operand(model), origins_of(model)
     stated = _read(margins, model.domain)
     names = [n for n in model.domain.names if any(n in own for own, _, _ in stated)]
     is_listed = isinstance(model, Distribution)
     joint = model.marginal(names) if is_listed else model.query(names)
     weights = _fit(joint, [_margin(joint, *margin) for margin in stated])
     if not is_listed:
-        return ComposedModel(model, names, weights=weights)
+        return ComposedModel(model, names, weights=weights, origins=origins)
     axes = model.domain.positions(names)
     table = model.probabilities * spread(axes, weights, range(len(model.domain)))
     return Distribution._of_weights(model.domain, table)

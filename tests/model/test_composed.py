@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,6 +175,33 @@ def test_ranges_of_a_binned_number_are_raked_and_drawn():
     assert rows.old.mean() == pytest.approx(0.383, abs=0.03)
     young = raked.sample(50, given={"age": slice(20, 21)}, random_state=0)
     assert 20 <= min(young["age"]) < max(young["age"]) <= 21
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_samples_are_the_kind_of_frame_that_was_fitted(library):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "size": pd.Categorical(rng.choice(["s", "m", "l"], 300)),
+            "day": pd.to_datetime(rng.integers(0, 900, 300), unit="D"),
+            "count": rng.integers(0, 3, 300).astype(np.int16),
+        }
+    )
+    module = pytest.importorskip(library)
+    if library != "pandas":
+        X = module.table(X) if library == "pyarrow" else module.from_pandas(X)
+    fitted = CompositionalModelEstimator().fit(X, rng.integers(0, 2, 300))
+    margins = {"count": {0: 1, 1: 1, 2: 8}}
+    pets = Distribution(
+        {"count": [0, 1, 2], "pet": ["cat", "dog"]}, np.ones((3, 2)) / 6
+    )
+    drawn = compose(rake(fitted, margins), pets).sample(400, random_state=0)
+    assert type(drawn) is type(X)
+    drawn, own = nw.from_native(drawn), nw.from_native(fitted.sample(5)[0]).schema
+    assert drawn.drop("pet").schema == {**own, "target": nw.Int64}
+    assert set(drawn["pet"].to_list()) == {"cat", "dog"}
+    assert (drawn["count"] == 2).mean() == pytest.approx(0.8, abs=0.06)
+    assert type(rake(fitted.model_, margins).sample(3)["count"]) is list
 
 
 def test_what_cannot_be_done_is_named(monkeypatch):

@@ -6,7 +6,7 @@ hold, such as a word in a column of numbers, keep a type of their own.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -25,7 +25,7 @@ from .dtypes import (
     polars_dtype,
 )
 from .labels import labels_of, object_array
-from .layout import Layout
+from .layout import Layout, Origins
 from .series import is_pandas_extension
 from .table import InputTable
 
@@ -35,6 +35,8 @@ Fills = dict[int, tuple[np.ndarray, Cells]]
 # What pandas, polars and pyarrow make of a column that holds nothing but gaps.
 _BLANK_DTYPES = ("float64", "object", "Float64", "Null", "double", "null")
 _ANY = DType("object")
+# Under these, each library tells a column's type from its values.
+_UNTYPED = {"pandas": _ANY, "polars": DType("Null"), "pyarrow": DType("null")}
 
 
 def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) -> Any:
@@ -59,6 +61,23 @@ def build_table(columns: Sequence[Cells], names: Sequence[str], layout: Layout) 
     if layout.kind == "sparse":
         return sparse.hstack([sparse.csc_array(a[:, None]) for a in arrays], "csr")
     return np.stack(arrays).T
+
+
+def build_frame(columns: Mapping[str, Cells], origins: Origins) -> Any:
+    """Return the kind of frame that the first origin is, or else a dict of lists."""
+    if not origins:
+        parts = zip(columns, map(Cells.factorised, columns.values()), strict=True)
+        return {
+            name: look_up(object_array(values.tolist()), ids, None).tolist()
+            for name, (values, ids) in parts
+        }
+    kind = next(iter(origins.values()))[0]
+    known = {name: dtype for name, (own, dtype) in origins.items() if own == kind}
+    dtypes = tuple(known.get(name, _UNTYPED[kind]) for name in columns)
+    frame = build_table(list(columns.values()), list(columns), Layout(kind, dtypes))
+    if kind == "pandas":
+        frame = frame.assign(**frame.drop(columns=list(known)).infer_objects())
+    return frame
 
 
 def fill_table(table: InputTable, fills: Fills, fitted: Layout | None) -> Any:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .dtypes import DType, dtype_from_json, dtype_to_json
 from .printed import read_printed
 
 KINDS = ("numpy", "sparse", "pandas", "polars", "pyarrow")
+
+Origins = Mapping[str, tuple[str, DType]]
+"""For some variables, the kind of frame that each came from, and its dtype there."""
 
 
 class Layout(NamedTuple):
@@ -27,6 +30,11 @@ class Layout(NamedTuple):
     kind: str
     dtypes: tuple[DType, ...]
     headers: tuple[Hashable, ...] | None = None
+
+    def origins(self, names: Sequence[str]) -> Origins:
+        """Describe the named columns of a frame. An array has none."""
+        dtypes = () if self.kind in ("numpy", "sparse") else self.dtypes
+        return {n: (self.kind, d) for n, d in zip(names, dtypes, strict=False)}
 
 
 def dtypes_to_json(layout: Layout) -> list[Any]:
