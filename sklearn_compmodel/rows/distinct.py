@@ -78,37 +78,6 @@ def record_keys(
     return keys
 
 
-def count_repeats(
-    codes: NDArray[np.signedinteger], radices: Sequence[int]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return how often keys repeat, and how many do so that often.
-
-    That is several times quicker than finding the rows that hold them.
-    """
-    keys = record_keys(codes, radices)
-    keys.sort()
-    is_repeat = np.concatenate([[False], keys[1:] == keys[:-1], [False]])
-    starts, stops = np.flatnonzero(is_repeat[1:] != is_repeat[:-1]).reshape(-1, 2).T
-    repeats, n_keys = np.unique(stops - starts + 1, return_counts=True)
-    if n_single := len(keys) - repeats @ n_keys:
-        return np.append(1, repeats), np.append(n_single, n_keys)
-    return repeats, n_keys
-
-
-def pooled_weights(
-    keys: NDArray[np.uint64], weights: NDArray[np.int64]
-) -> NDArray[np.int64]:
-    """Move the weight of equal keys to one of them, in place."""
-    order = _sorted_order(keys)
-    is_first = np.append(True, np.diff(keys[order]) != 0)
-    (repeats,) = (~is_first).nonzero()
-    (firsts,) = is_first.nonzero()
-    owners = firsts[firsts.searchsorted(repeats) - 1]
-    np.add.at(weights, order[owners], weights[order[repeats]])
-    weights[order[repeats]] = 0
-    return weights
-
-
 def distinct_records(
     codes: NDArray[np.signedinteger],
     radices: Sequence[int],

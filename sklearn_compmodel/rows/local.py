@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .blas import one_blas_thread
 from .block import WATCHED_STATES, Block
-from .distinct import count_repeats, distinct_records, pooled_weights, record_keys
+from .distinct import distinct_records
 from .sample import Sample, sample_blocks
 
 # No power of two, at which transposing a block would thrash the cache.
@@ -106,17 +106,20 @@ class LocalRows:
         self.weight = len(codes) if weights is None else int(weights.sum())
         self.has_gaps = codes.min(axis=0, initial=0) < 0
         radices = (np.array(self.sizes) + self.has_gaps).tolist()
-        self._multiplicities = count_repeats(codes, radices)
-        merges = self._multiplicities[1].sum() <= _WORTH_MERGING * len(codes)
+        firsts, record_weights = distinct_records(codes, radices, weights)
         # Relative weights say nothing of repeats, so there each row is a record.
-        are_repeats = weights is not None and unit == 1
-        if merges or are_repeats:
-            firsts, record_weights = distinct_records(codes, radices, weights)
-        if are_repeats:
-            self._multiplicities = np.unique(record_weights, return_counts=True)
-        if merges:
+        repeats = record_weights
+        if weights is not None and unit != 1:
+            repeats = distinct_records(codes, radices, None)[1]
+        self._multiplicities = np.unique(repeats, return_counts=True)
+        self._pooled = None
+        if len(firsts) <= _WORTH_MERGING * len(codes):
             codes, weights = codes.T.take(firsts, axis=1).T, record_weights
-        elif weights is None:
+        elif len(firsts) < len(codes):
+            dtype = np.min_scalar_type(record_weights.max())
+            self._pooled = np.zeros(len(codes), dtype)
+            self._pooled[firsts] = record_weights
+        if weights is None:
             weights = np.broadcast_to(np.int64(1), len(codes))
         n_blocks = max(-(-len(codes) // BLOCK_ROWS), -(-codes.size // _BLOCK_CELLS), 1)
         step = max(1, -(-len(codes) // n_blocks))
@@ -161,15 +164,12 @@ class LocalRows:
 
     def distinct(self) -> LocalRows:
         """Return the same rows, with all of a record's weight in one place."""
-        if sum(len(b.codes) for b in self.blocks) == self._multiplicities[1].sum():
+        if self._pooled is None:
             return self
-        radices = (np.array(self.sizes) + self.has_gaps).tolist()
-        weights = pooled_weights(
-            np.concatenate([record_keys(b.codes, radices) for b in self.blocks]),
-            np.concatenate([block.weights for block in self.blocks]),
-        )
+        weights = self._pooled.astype(np.int64)
         ends = np.cumsum([len(block.codes) for block in self.blocks])
         merged = copy(self)
+        merged._pooled = None
         merged.blocks = [
             Block(block.codes, part, self.sizes)
             for block, part in zip(self.blocks, np.split(weights, ends), strict=False)
@@ -178,4 +178,4 @@ class LocalRows:
 
     def sample(self, n_records: int) -> Sample:
         """Return up to so many distinct records without gaps."""
-        return sample_blocks(self.blocks, self.unit, n_records)
+        return sample_blocks(self.distinct().blocks, self.unit, n_records)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..hashing import scramble
 from .block import Block
-from .distinct import record_keys
 from .local import Rows
+from .sample import priorities_of
 
 
 def in_steps(rows: Rows, step_of: Sequence[NDArray[np.intp]]) -> Rows:
@@ -33,8 +32,7 @@ def thinned(rows: Rows, step: int) -> Rows:
 
 
 def _thinned(block: Block, step: int, unit: int) -> tuple[Any, Any]:
-    draws = scramble(record_keys(block.codes, block.sizes), 0) / 2.0**64
-    kept = np.flatnonzero(draws * (step * unit) < block.weights)
+    kept = np.flatnonzero(block.kept(priorities_of, unit) > step)
     weights = (block.weights[kept] + step // 2) // step
     return block.codes.T.take(kept, axis=1).T, weights.clip(unit)
 

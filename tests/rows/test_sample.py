@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
 
-from sklearn_compmodel.rows import Block
-from sklearn_compmodel.rows.sample import merge_samples, sample_blocks
+from sklearn_compmodel.rows import LocalRows
+from sklearn_compmodel.rows.sample import merge_samples
 
 SIZES = (10,) * 6
 
 
 def sample_of(*parts, n_records=2000):
-    blocks = [Block(codes, np.ones(len(codes), np.int64), SIZES) for codes in parts]
-    return sample_blocks(blocks, 1, n_records)
+    return LocalRows(np.concatenate(parts), SIZES).sample(n_records)
 
 
 @pytest.fixture
@@ -25,12 +24,6 @@ def test_the_arrangement_of_the_rows_changes_nothing(codes):
     parts = sample_of(codes[is_low]), sample_of(codes[~is_low])
     np.testing.assert_equal(merge_samples(parts, 2000), whole)
     np.testing.assert_equal(whole.first(500), sample_of(codes, n_records=500))
-
-
-def test_dealing_a_long_table_into_hands_changes_nothing(codes, monkeypatch):
-    whole = sample_of(codes)
-    monkeypatch.setattr("sklearn_compmodel.rows.sample._ROWS_AT_ONCE", 7000)
-    np.testing.assert_equal(sample_of(codes[:9000], codes[9000:]), whole)
 
 
 def test_a_heavy_record_keeps_its_share(codes):

@@ -89,16 +89,6 @@ def test_deepening_ends_where_only_luck_is_left(monkeypatch):
     assert found < n_found()
 
 
-def test_weak_moves_wait_so_that_fewer_are_taken_back(monkeypatch):
-    def n_removals():
-        plans = (plan_of(sparse_network(8000, 20, seed)[0]) for seed in range(6))
-        return sum(step.move == "remove" for plan in plans for step in plan.steps)
-
-    patient = n_removals()
-    monkeypatch.setattr(climbing, "_PATIENCE", 0)
-    assert patient < n_removals()
-
-
 def test_a_wide_table_is_spared_the_climb():
     plan = plan_of(sparse_network(500, 310, seed=0)[0])
     assert {step.move for step in plan.steps} == {"add"}

@@ -16,10 +16,6 @@ from .moves import Ancestry, Move
 from .ordering import from_predecessors, starting_order
 from .workspace import Workspace
 
-# A family that has just changed may offer a better move in the next round, so moves
-# with less than this share of the round's best gain wait.
-_PATIENCE = 0.05
-
 
 def climb(
     workspace: Workspace, crowded: float = inf, sketch: Workspace | None = None
@@ -151,10 +147,7 @@ def _compatible_moves(graph: Graph, gains: Floats, full: set[int]) -> Iterator[M
     """Yield the best moves that change no family twice and make no cycle."""
     ancestry = Ancestry(graph)
     busy: set[int] = set()
-    threshold = 0.0
     for move in sorted(_candidates(graph, gains, ancestry.descendants()), reverse=True):
-        if move.gain < threshold:
-            return
         touched = {move.child, move.other} if move.kind == "reverse" else {move.child}
         if (
             touched <= busy
@@ -164,7 +157,6 @@ def _compatible_moves(graph: Graph, gains: Floats, full: set[int]) -> Iterator[M
             continue
         # If a reversal must wait for one of its ends, the other waits with it.
         if not touched & busy:
-            threshold = threshold or _PATIENCE * move.gain
             ancestry.record(move)
             yield move
         busy |= touched
