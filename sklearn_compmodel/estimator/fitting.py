@@ -1,5 +1,6 @@
 """The story of a fit: input to rows, rows to a model, the model into the estimator."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from ..domain import Domain
 from ..exceptions import BudgetWarning, warn
 from ..model import CompositionalModel
 from ..rows import LocalRows, Rows
+from ..rows.blas import one_blas_thread
 from ..search.budget import bits_of
 from ..search.gaps import learn_with_gaps
 from .class_weights import weigh_classes
@@ -159,7 +161,10 @@ def learn_state(
     if training.supervised and class_weight is not None:
         rows = weigh_classes(rows, domain.variables[-1], class_weight)
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
-    learned = learn(rows, settings, progress.on_step, data_bits)
+    # BLAS's threads wait for each other, which on a busy machine takes ten times as
+    # long as the products themselves.
+    with one_blas_thread() if n_threads(estimator) == 1 else nullcontext():
+        learned = learn(rows, settings, progress.on_step, data_bits)
     state = FittedState(
         model=CompositionalModel.from_marginals(learned.factors, domain),
         layout=training.layout,

@@ -14,8 +14,14 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_limits
 
-from sklearn_compmodel import CompositionalImputer, log_likelihood_scorer, underfit
+from sklearn_compmodel import (
+    CompositionalImputer,
+    log_likelihood_scorer,
+    search,
+    underfit,
+)
 from sklearn_compmodel import CompositionalModelEstimator as Estimator
 from sklearn_compmodel.columns.frames.labels import parse_number
 from sklearn_compmodel.domain import UNSEEN
@@ -229,3 +235,18 @@ def test_blas_gets_its_threads_back_when_two_fits_overlap(monkeypatch):
     for fit in (first, second):
         fit.close()
     assert library.threads == 4
+
+
+@pytest.mark.parametrize(("n_jobs", "expected"), [(None, {1}), (2, {2})])
+def test_a_fit_of_one_job_holds_blas_to_one_thread(monkeypatch, n_jobs, expected):
+    learn, seen = search.learn, set()
+
+    def watched(*args):
+        pools = blas._libraries().select(user_api="blas").info()
+        seen.update(pool["num_threads"] for pool in pools)
+        return learn(*args)
+
+    monkeypatch.setattr(search, "learn", watched)
+    with threadpool_limits(2, "blas"):
+        Estimator(n_jobs=n_jobs).fit([[0, 1], [1, 0], [0, 0]] * 500)
+    assert seen == expected

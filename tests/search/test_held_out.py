@@ -9,7 +9,6 @@ from sklearn_compmodel.search import Settings
 from sklearn_compmodel.search.budget import Budget
 from sklearn_compmodel.search.smoothing import smooth_conditionals
 from sklearn_compmodel.search.structure import (
-    climbing,
     deepening,
     plan_tables,
     planning,
@@ -82,7 +81,7 @@ def test_deepening_takes_over_from_a_crowded_climb(monkeypatch):
 
 def test_deepening_ends_where_only_luck_is_left(monkeypatch):
     def n_found():
-        return sum(n_links(plan_of(sparse_network(1000, 30, s)[0])) for s in range(4))
+        return sum(n_links(plan_of(sparse_network(3000, 40, s)[0])) for s in range(3))
 
     found = n_found()
     monkeypatch.setattr(deepening, "_LUCK", 0)

@@ -110,12 +110,14 @@ class Offsets:
         return self._step_of[variable][states] if variable in self.steps else states
 
     def _contexts(self, child: int, sample: Sample) -> NDArray[np.intp]:
-        contexts = np.zeros(len(sample.codes), np.intp)
-        shape = self._tables[child].probabilities.shape
+        table = self._tables[child].probabilities
+        # Narrow numbers multiply several times faster.
+        contexts = np.zeros(len(sample.codes), np.min_scalar_type(-table.size - 1))
+        shape = table.shape
         for parent, size in zip(self.parents[child], shape, strict=False):
             contexts *= size
             contexts += self._seen(parent, sample)
-        return contexts
+        return contexts.astype(np.intp)
 
     def _by_state(self, child: int, by_step: Matrix) -> Matrix:
         """Share probabilities out among the states, as (contexts x states)."""
@@ -189,5 +191,6 @@ class Offsets:
         lift = np.log(chances / root).T.astype("f").take(contexts, axis=1)
         # Without the row, its own step has lower odds, and the others keep theirs.
         odds = left_out * (1 - chances + 1e-12) / (chances * (1 - left_out + 1e-12))
-        lift[own, np.arange(len(own))] += np.log(odds).astype("f")[contexts, own]
+        shifts = np.log(odds).astype("f").take(contexts * odds.shape[1] + own)
+        lift += shifts * (own == np.arange(len(lift), dtype=own.dtype)[:, None])
         return lift[self._step_of[child]] if child in self.steps else lift

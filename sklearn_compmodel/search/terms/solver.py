@@ -22,7 +22,7 @@ _MEMORY = 16
 # Directions in which the inputs move together that the preconditioner knows.
 _RANK = 12
 # Measuring the curvature costs two passes, so it waits for this many steps.
-_STALE = 3
+_STALE = 4
 # The prior variance of the root of a table's scale, about 1.
 _SCALE_VARIANCE = 0.05
 
