@@ -22,7 +22,8 @@ class Explanation:
 
     For a classifier the figure is the log-odds of one class against its strongest
     rival. For a density model it is the surprise, ``-score_samples(X)``. Both are in
-    nats. For a Dask collection, all the arrays are lazy.
+    nats. For a regressor it is the prediction. For a Dask collection, all the arrays
+    are lazy.
 
     Attributes
     ----------
@@ -35,9 +36,10 @@ class Explanation:
         The remainder. Of log-odds by feature, that is the mean log-odds of the two
         classes, and what gaps that are summed out are expected to add. Of a surprise,
         it is for values within their bins or unseen at fit. A variable that the budget
-        left without a table counts here too.
+        left without a table counts here too. Of a regressor's prediction, it is the
+        mean prediction.
     classes : ndarray of shape (n_samples, 2), or None
-        Each row's class and its rival. None for a density model.
+        Each row's class and its rival. None for a density model or a regressor.
 
     Examples
     --------
@@ -75,13 +77,15 @@ def explain_rows(estimator: BaseEstimator, X: Any, by: str, label: Any) -> Expla
         cover = tuple((name,) for name in state.model.domain.names[: state.n_features])
     position = None if label is None else class_position(state, label)
     function: BlockFunction = OfValues(partial(_surprise_shares, by_feature))
-    if state.supervised:
+    if state.has_classes:
         if len(state.target.states) < 2:
             raise ValueError("There are no log-odds to explain: y had only one class.")
         function = partial(_log_odds_shares, by_feature, position)
+    elif state.supervised:
+        function = _mean_shares
     result: Any = map_blocks(estimator, X, function)
     classes = None
-    if state.supervised:
+    if state.has_classes:
         labels, rivals = estimator.classes_, result[:, -2:].astype(np.intp)
         if is_dask(X):
             classes = rivals.map_blocks(
@@ -115,6 +119,12 @@ def _surprise_shares(
         shares = -_with_rest(model.log_terms(codes), len(model.cover))
     shares[:, -1] += novelty(state, codes) - log_within
     return shares
+
+
+def _mean_shares(state: FittedState, codes: NDArray[Any]) -> Floats:
+    shares = state.attribution.mean_shares(codes)
+    means = np.exp(log_posterior(state, codes)) @ state.target.means
+    return np.column_stack([shares, means - shares.sum(axis=1)])
 
 
 def _log_odds_shares(

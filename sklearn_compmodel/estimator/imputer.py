@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import index
 from typing import Any, Self
 
 import narwhals
@@ -26,6 +27,8 @@ from .joint import OnJointModel
 from .prediction import coded_blocks
 from .sampling import as_generator
 from .state import fitted_state, install
+
+_N_SEEDS = 2**62
 
 
 class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel):
@@ -74,6 +77,8 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
     array(['clear', 'dry', True], dtype=object)
     """
 
+    _key = "imputer"
+
     def __init__(
         self,
         estimator: CompositionalModelEstimator | None = None,
@@ -107,7 +112,7 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
                 raise ValueError(f"{name} must be True or False, got {value!r}.")
         estimator, seed = self._unfitted(), None
         if self.sample_posterior:
-            seed = int(as_generator(self.random_state).integers(2**62))
+            seed = int(as_generator(self.random_state).integers(_N_SEEDS))
             halves = Halves.of(estimator, X, None, sample_weight)
             install(
                 estimator, halves.learn_half(estimator, seed, keeps_weak_links=True)
@@ -168,6 +173,13 @@ class CompositionalImputer(OneToOneFeatureMixin, TransformerMixin, OnJointModel)
         names = super().get_feature_names_out(input_features)
         marks = [f"missingindicator_{names[j]}" for j in self._marked]
         return np.array([*names, *marks], dtype=object)
+
+    def _learned(self) -> dict[str, Any]:
+        return {"seed": self._seed, "marked": self._marked}
+
+    def _restore(self, seed: Any, marked: Any) -> None:
+        self._seed = None if seed is None else range(_N_SEEDS)[index(seed)]
+        self._marked = [range(self.n_features_in_)[index(j)] for j in marked]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

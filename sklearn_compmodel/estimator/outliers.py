@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from numbers import Real
+from operator import index
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..columns.settings import is_word
 from ..domain import GAP
 from ..hashing import Keys, scramble, uniforms
 from .estimator import CompositionalModelEstimator
+from .fences import Fences, fences_of, has_slip, quantiles
 from .inputs import checked_table, header_of
 from .joint import OnJointModel
 from .prediction import coded_blocks, log_recorded
@@ -38,7 +40,8 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
     A row's score is its log-probability, plus half of that under independent columns,
     which outliers among the training rows sway less. Its gaps are first drawn from the
     model, seeded by the row. So a row with gaps is flagged about as often as a complete
-    one, and always alike.
+    one, and always alike. A row with a slip ranks below those without: a negative
+    number in a column that has next to none, or one far beyond all usual values.
 
     Parameters
     ----------
@@ -68,6 +71,8 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
     >>> detector.predict([["cloudy", "wet"], ["clear", "wet"]])
     array([ 1, -1])
     """
+
+    _key = "detector"
 
     def __init__(
         self,
@@ -103,9 +108,8 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         estimator = self._unfitted().fit(X, sample_weight=sample_weight)
         given = columns.read_weights(sample_weight, table.n_rows)
         weights = np.ones(table.n_rows) if given.values is None else given.values
-        scorer = _Scorer.of(estimator, table, weights / given.unit)
-        scores = scorer.scores(table)
-        offset = _threshold(scores, weights, _AUTO_SHARE if is_auto else share)
+        scorer, scores = _Scorer.fitted(estimator, table, weights / given.unit)
+        offset = quantiles(scores, weights, _AUTO_SHARE if is_auto else share)
         if is_auto:
             offset -= _optimism(estimator, table, weights, given.unit)
         self.estimator_, self._scorer, self.offset_ = estimator, scorer, offset
@@ -152,23 +156,53 @@ class CompositionalOutlierDetector(OutlierMixin, OnJointModel):
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
 
+    def _learned(self) -> dict[str, Any]:
+        return {
+            "offset": self.offset_,
+            "log_shares": [logs.tolist() for logs in self._scorer.log_shares],
+            "fences": [[j, *ends] for j, ends in self._scorer.fences.items()],
+            "slip_cost": self._scorer.slip_cost,
+        }
+
+    def _restore(
+        self, offset: Any, log_shares: Any, fences: Any, slip_cost: Any
+    ) -> None:
+        state = fitted_state(self.estimator_)
+        domain = state.model.domain
+        logs = [np.array(own, float) for own in log_shares]
+        ends = {index(j): (float(low), float(high)) for j, low, high in fences}
+        scales = {j for j, column in enumerate(columns_of(domain)) if column.scale}
+        shapes = [(size,) for size in domain.sizes]
+        if [own.shape for own in logs] != shapes or not scales.issuperset(ends):
+            raise ValueError("Its detector does not match its columns.")
+        self.offset_ = float(offset)
+        self._scorer = _Scorer(state, logs, ends, float(slip_cost))
+
 
 class _Scorer(NamedTuple):
-    """A joint model, and the log-share of each state of each column."""
+    """A joint model, the log-share of each column's states, and the cost of slips."""
 
     state: FittedState
     log_shares: list[NDArray[np.float64]]
+    fences: Fences
+    slip_cost: float
 
     @classmethod
-    def of(
+    def fitted(
         cls, fitted: CompositionalModelEstimator, table: columns.InputTable, rows: Any
-    ) -> _Scorer:
+    ) -> tuple[_Scorer, NDArray[np.float64]]:
+        """Return the scorer of a table's weighted rows, and their scores."""
         state, log_shares = fitted_state(fitted), []
         codes = columns.encode(table, state.model.domain)
         for own, size in zip(codes.T, state.model.domain.sizes, strict=True):
             counts = np.bincount(own[own >= 0], rows[own >= 0], size) + 0.5
             log_shares.append(np.log(counts / counts.sum()))
-        return cls(state, log_shares)
+        scores = cls(state, log_shares, {}, 0.0).scores(table)
+        # One cell's cost is lost among those of a wide row, unless it spans them all.
+        cost = float(np.ptp(scores[rows > 0]))
+        fences = fences_of(table, state.model.domain, rows)
+        scores -= cost * has_slip(table, state.model.domain, fences)
+        return cls(state, log_shares, fences, cost), scores
 
     def scores(self, table: columns.InputTable) -> NDArray[np.float64]:
         blocks = coded_blocks(self.state, table, expects_gaps=True)
@@ -189,7 +223,8 @@ class _Scorer(NamedTuple):
             np.where(own >= 0, logs[own.clip(0)], -state.novelty_cost)
             for own, logs in zip(codes.T, self.log_shares, strict=True)
         )
-        return log_recorded(state, codes, within) + _COLUMNS_WEIGHT * alone
+        slips = self.slip_cost * has_slip(table, state.model.domain, self.fences)
+        return log_recorded(state, codes, within) + _COLUMNS_WEIGHT * alone - slips
 
 
 def _row_keys(table: columns.InputTable) -> Keys:
@@ -226,8 +261,8 @@ def _optimism(
         return 0.0
     with warnings.catch_warnings(action="ignore"):  # The first fit has spoken.
         second = clone(estimator).fit(table.data, sample_weight=kept / unit)
-        scores = _Scorer.of(second, table, kept / unit).scores(table)
-    known, new = (_threshold(scores, part, _AUTO_SHARE) for part in (kept, held))
+        scores = _Scorer.fitted(second, table, kept / unit)[1]
+    known, new = (quantiles(scores, part, _AUTO_SHARE) for part in (kept, held))
     return max(known - new, 0.0)
 
 
@@ -248,10 +283,3 @@ def _hold_out(
     parts = np.zeros((2, len(ids)))
     parts[:, firsts] = totals - held, held
     return parts
-
-
-def _threshold(scores: NDArray[Any], weights: NDArray[Any], share: float) -> float:
-    """Return the highest score that has at most a share of the weight below it."""
-    order = np.argsort(scores)
-    up_to = np.cumsum(weights[order])
-    return float(scores[order[up_to.searchsorted(share * up_to[-1], "right")]])

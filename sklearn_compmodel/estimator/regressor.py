@@ -14,6 +14,7 @@ from sklearn.utils import Tags
 from ..formats import File
 from . import prediction
 from .checking import FitCheck, check_fit
+from .explanation import Explanation, explain_rows
 from .fitting import fit_table
 from .progress import CallbackSupportMixin, with_callbacks
 from .sampling import sample_rows
@@ -151,6 +152,21 @@ class CompositionalRegressor(
                 f"quantiles must be a list of numbers from 0 to 1, got {quantiles!r}."
             )
         return prediction.map_blocks(self, X, partial(_quantiles, levels))
+
+    def explain(self, X: Any) -> Explanation:
+        """Split each prediction into the mean prediction and a share for each feature.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            The rows, as in `predict`.
+
+        Returns
+        -------
+        Explanation
+            Its shares are in the unit of y.
+        """
+        return explain_rows(self, X, "feature", None)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

@@ -1,6 +1,8 @@
 """Save a fitted estimator as data alone, and load it back."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -33,15 +35,16 @@ _MALFORMED = (
 )
 
 
-def save_estimator(estimator: BaseEstimator, path: File) -> None:
-    """Write a fitted estimator to a file, atomically."""
+def save_estimator(estimator: BaseEstimator, path: File, **more: Any) -> None:
+    """Write a fitted estimator, and `more` keys of its description, atomically."""
     state = fitted_state(estimator)
     description = {
-        "parameters": _parameters_to_json(estimator),
+        "parameters": _parameters_to_json(estimator.get_params(deep=False)),
         "domain": columns.domain_to_json(state.model.domain, state.layout),
         **{name: kind(getattr(state, name)) for name, kind in _FACTS.items()},
         "max_bits_ratio": to_literal(float(state.max_bits_ratio)),
         "history": [_step_to_json(step) for step in state.history],
+        **more,
     }
     columns.domain_from_json(description["domain"])  # never write what cannot be read
     text = json.dumps(description, allow_nan=False, separators=(",", ":"))
@@ -50,34 +53,67 @@ def save_estimator(estimator: BaseEstimator, path: File) -> None:
 
 def load_estimator(cls: type[Estimator], path: File) -> Estimator:
     """Read an estimator, or raise `ValueError` if the file does not hold one."""
+    with _reading(path) as (description, stream):
+        return _rebuild(cls, description, stream)
+
+
+def save_wrapper(wrapper: BaseEstimator, learned: dict[str, Any], path: File) -> None:
+    """Write the joint model of an imputer or detector, and what else that learned."""
+    parameters = wrapper.get_params(deep=False)
+    if (settings := parameters["estimator"]) is not None:
+        parameters["estimator"] = settings.get_params(deep=False)
+    own = {"parameters": _parameters_to_json(parameters), "learned": learned}
+    save_estimator(wrapper.estimator_, path, **{wrapper._key: own})
+
+
+def load_wrapper(
+    cls: type[Estimator], joint_cls: type[BaseEstimator], path: File
+) -> Estimator:
+    """Read what `save_wrapper` wrote, and let the wrapper restore what it learned."""
+    with _reading(path) as (description, stream):
+        if cls._key not in description:
+            raise ValueError(f"It holds no {cls._key}.")
+        own = _entry(description, cls._key, dict)
+        wrapper = cls(**_parameters_from_json(own))
+        if wrapper.estimator is not None:
+            wrapper.estimator = joint_cls(**wrapper.estimator)
+        wrapper.estimator_ = joint = _rebuild(joint_cls, description, stream)
+        for name in {"n_features_in_", "feature_names_in_"} & vars(joint).keys():
+            setattr(wrapper, name, getattr(joint, name))
+        wrapper._restore(**_entry(own, "learned", dict))
+        return wrapper
+
+
+@contextmanager
+def _reading(path: File) -> Iterator[tuple[Any, bytes]]:
+    """Yield a file's description and stream, and name the file in any error."""
+    name = path if isinstance(path, str | PathLike) else getattr(path, "name", path)
     try:
         # Version 2 only adds to version 1, so one reader serves both.
         _, text, stream = read_container(path)
-        return _rebuild(cls, text, stream)
+        try:
+            yield json.loads(text.decode()), stream
+        except _MALFORMED as error:
+            raise ValueError(f"Its description is malformed: {error!r}.") from error
     except ValueError as error:
-        name = path if isinstance(path, str | PathLike) else getattr(path, "name", path)
         raise ValueError(f"Cannot load '{name}'. {error}") from error
 
 
-def _rebuild(cls: type[Estimator], text: bytes, stream: bytes) -> Estimator:
-    try:
-        description = json.loads(text.decode())
-        parameters = _entry(description, "parameters", dict)
-        state = _state_from_json(description, stream)
-        predicts_numbers = state.supervised and not state.has_classes
-        if predicts_numbers != issubclass(cls, RegressorMixin):
-            kind = "Regressor" if predicts_numbers else "ModelEstimator"
-            raise ValueError(f"It must be opened by Compositional{kind}.load.")
-        estimator = cls(**{k: from_literal(v) for k, v in parameters.items()})
-        install(estimator, state)
-    except _MALFORMED as error:
-        raise ValueError(f"Its description is malformed: {error!r}.") from error
+def _rebuild(cls: type[Estimator], description: Any, stream: bytes) -> Estimator:
+    parameters = _parameters_from_json(description)
+    state = _state_from_json(description, stream)
+    predicts_numbers = state.supervised and not state.has_classes
+    if predicts_numbers != issubclass(cls, RegressorMixin):
+        kind = "Regressor" if predicts_numbers else "ModelEstimator"
+        raise ValueError(f"It must be opened by Compositional{kind}.load.")
+    estimator = cls(**parameters)
+    install(estimator, state)
     return estimator
 
 
-def _parameters_to_json(estimator: BaseEstimator) -> dict[str, Any]:
+def _parameters_to_json(values: dict[str, Any]) -> dict[str, Any]:
     parameters = {}
-    for name, value in estimator.get_params(deep=False).items():
+    for name, value in values.items():
         try:
             parameters[name] = to_literal(value)
             from_literal(parameters[name])  # never write what cannot be read
@@ -87,6 +123,11 @@ def _parameters_to_json(estimator: BaseEstimator) -> dict[str, Any]:
                 "with set_params; that needs no new fit."
             ) from error
     return parameters
+
+
+def _parameters_from_json(description: Any) -> dict[str, Any]:
+    literals = _entry(description, "parameters", dict)
+    return {name: from_literal(literal) for name, literal in literals.items()}
 
 
 def _state_from_json(description: Any, stream: bytes) -> FittedState:

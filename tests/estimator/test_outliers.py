@@ -2,10 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.utils import estimator_checks
 
-from sklearn_compmodel import CompositionalImputer, CompositionalOutlierDetector
+from sklearn_compmodel import (
+    CompositionalImputer,
+    CompositionalModelEstimator,
+    CompositionalOutlierDetector,
+)
+from sklearn_compmodel.estimator.saving import save_wrapper
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn_compmodel.exceptions.BudgetWarning"
@@ -111,3 +118,74 @@ def test_parameters_of_the_default_estimator_can_be_set(kind):
     assert_array_equal(fitted.domain_.sizes, [3, 3, 3, 2])
     assert fitted.missing == "marginalize"
     assert kind().estimator is None
+
+
+def customers(n_rows, seed):
+    """Twenty answers, whose chance drowns the cost of one cell."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.geometric(0.5, (n_rows, 20)).clip(max=6)).add_prefix("q")
+    return X.assign(
+        age=rng.integers(18, 80, n_rows),
+        debt=(rng.lognormal(8, 1, n_rows) * rng.integers(2, size=n_rows)).round(),
+        profit=rng.normal(1, 1, n_rows),
+        born=pd.Timestamp("1971")
+        + pd.to_timedelta(rng.integers(9000, size=n_rows), "D"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "slip"),
+    [("age", -1), ("age", 200), ("debt", -5), ("q0", -1), ("born", "2199-01-01")],
+)
+def test_an_impossible_number_is_flagged_in_new_rows_and_at_fit(name, slip):
+    X, new = customers(600, 0), customers(100, 1)
+    new.loc[:, name] = X.loc[:2, name] = slip
+    detector = CompositionalOutlierDetector(contamination=0.01).fit(X)
+    assert (detector.predict(X[:3]) < 0).all()
+    assert (detector.predict(new) < 0).all()
+
+
+def test_a_sign_or_a_tail_that_the_column_has_is_no_slip():
+    detector = CompositionalOutlierDetector().fit(customers(600, 0))
+    new = customers(100, 1)
+    for usual in ({"profit": -0.5}, {"born": pd.Timestamp("1969-12")}, {"debt": 5e4}):
+        assert np.mean(detector.predict(new.assign(**usual)) < 0) < 0.8
+
+
+@pytest.mark.parametrize(
+    ("unfitted", "method"),
+    [
+        (CompositionalOutlierDetector(), "decision_function"),
+        (CompositionalImputer().set_params(estimator__n_bins=5), "transform"),
+        (
+            CompositionalImputer(
+                sample_posterior=True, add_indicator=True, random_state=0
+            ),
+            "transform",
+        ),
+    ],
+)
+def test_a_saved_detector_or_imputer_answers_as_before(unfitted, method, tmp_path):
+    X, path = people(300, 0), tmp_path / "model"
+    X.loc[::5, "pay"], X.loc[1, "height"] = np.nan, -170
+    with pytest.raises(NotFittedError):
+        unfitted.save(path)
+    fitted = clone(unfitted).fit(X)
+    fitted.save(path)
+    loaded = type(fitted).load(path)
+    assert repr(loaded) == repr(fitted)
+    assert_array_equal(loaded.feature_names_in_, X.columns)
+    assert_array_equal(getattr(loaded, method)(X), getattr(fitted, method)(X))
+    joint = CompositionalModelEstimator.load(path)
+    assert joint.model_.to_bytes() == fitted.estimator_.model_.to_bytes()
+    joint.save(path)
+    with pytest.raises(ValueError, match=r"holds no (imputer|detector)"):
+        type(fitted).load(path)
+
+
+@pytest.mark.parametrize("key", ["offset", "log_shares", "fences", "slip_cost"])
+@pytest.mark.parametrize("value", [None, "x", [[3, 0, 1]], [[9, 0, 1]]])
+def test_a_damaged_detector_is_refused(detector, key, value, tmp_path):
+    save_wrapper(detector, detector._learned() | {key: value}, tmp_path / "model")
+    with pytest.raises(ValueError, match="Cannot load"):
+        CompositionalOutlierDetector.load(tmp_path / "model")

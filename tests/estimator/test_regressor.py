@@ -123,3 +123,22 @@ def test_the_target_takes_the_users_own_edges(key):
     fitted = CompositionalRegressor(bins={key: [11, 13]}).fit(X, y)
     assert fitted.domain_["price"].states == ("< 11", "[11, 13)", ">= 13")
     assert fitted.predict(X).mean() == pytest.approx(y.mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("structure", ["general", "tables"])
+def test_explain_recovers_the_parts_of_an_additive_truth(structure):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(3, size=(4000, 3)), columns=["a", "b", "noise"])
+    parts = (X - 1).to_numpy() * [2, -1, 0]
+    y = 50 + parts.sum(axis=1) + rng.normal(size=4000)
+    model = CompositionalRegressor(structure=structure).fit(X, y)
+    why = model.explain(X[:200])
+    assert (why.names, why.classes) == (["a", "b", "noise"], None)
+    assert_allclose(why.total, model.predict(X[:200]))
+    assert_allclose(why.rest, y.mean(), atol=0.1)
+    assert np.ptp(why.rest) < 1e-5
+    # A table is shared evenly by its features, so only terms tell them apart.
+    if structure == "general":
+        assert np.abs(why.shares - parts[:200]).mean() < 0.15
+    lazy = model.explain(dd.from_pandas(X[:200], npartitions=2))
+    assert_allclose(lazy.shares.compute(), why.shares, atol=1e-9)
