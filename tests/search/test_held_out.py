@@ -9,7 +9,6 @@ from sklearn_compmodel.search import Settings
 from sklearn_compmodel.search.budget import Budget
 from sklearn_compmodel.search.smoothing import smooth_conditionals
 from sklearn_compmodel.search.structure import (
-    deepening,
     plan_tables,
     planning,
 )
@@ -79,13 +78,13 @@ def test_deepening_takes_over_from_a_crowded_climb(monkeypatch):
     assert found > held_out(codes, 10_000)
 
 
-def test_deepening_ends_where_only_luck_is_left(monkeypatch):
-    def n_found():
-        return sum(n_links(plan_of(sparse_network(3000, 40, s)[0])) for s in range(3))
-
-    found = n_found()
-    monkeypatch.setattr(deepening, "_LUCK", 0)
-    assert found < n_found()
+def test_a_wide_table_keeps_the_few_second_parents_that_it_has():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(2, size=(1000, 400), dtype=np.int8)
+    codes[:, 1::2] = codes[:, ::2] ^ (rng.random((1000, 200)) < 0.1)
+    chances = 0.1 + 0.6 * codes[:, 0] + 0.25 * codes[:, 2]
+    codes[:, 3] = rng.random(1000) < chances
+    assert any({0, 2, 3} <= set(scope) for scope in plan_of(codes).counts.scopes)
 
 
 def test_a_wide_table_is_spared_the_climb():

@@ -21,8 +21,6 @@ from .workspace import Workspace
 # Screening costs a table's cells times the variables, and smoothing it thirty passes
 # over its cells. Past this size, that must stay small beside a round over the rows.
 _CHEAP_CELLS, _ROWS_A_CELL = 2**11, 16
-# The best of many candidates beats its cost by about so many nats through luck alone.
-_LUCK = 1.0
 
 
 def association_order(workspace: Workspace) -> list[int]:
@@ -77,10 +75,7 @@ def deepen(workspace: Workspace, order: Sequence[int], children: Sequence[int]) 
 def _promising(
     workspace: Workspace, screen: Screen, conditionals: dict[int, Conditional]
 ) -> list[Variables]:
-    """Return the families that may gain, each with its best further parent.
-
-    If together they promise no more than luck would, there are none.
-    """
+    """Return the families that may gain, each with its best further parent."""
     graph = workspace.graph
     affordable = max(_CHEAP_CELLS, workspace.n_rows // _ROWS_A_CELL)
     affordable = min(affordable, workspace.max_cells)
@@ -98,11 +93,10 @@ def _promising(
         for batch in in_batches(list(limits), [len(graph)] * len(limits))
         for child in compress(batch, np.asarray(may_join(batch).any(axis=1)))
     ]
-    families, promised = [], 0.0
+    families = []
     for batch, scores in screen.scores(growing, conditionals):
         scores[~may_join(batch)] = 0
         most = scores.max(axis=1)
-        promised += (most - workspace.criterion.smoothed_link_cost).clip(0).sum()
         best = zip(batch, scores.argmax(1).tolist(), most > 0, strict=True)
         families += [(*graph.parents[c], other, c) for c, other, gains in best if gains]
-    return families if promised >= _LUCK * len(growing) else []
+    return families
