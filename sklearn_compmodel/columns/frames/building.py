@@ -270,7 +270,9 @@ def _arrow_take(array: Any, indices: Any) -> Any:
     name = str(array.type)
     if name in ("string_view", "binary_view"):
         large = "large_" + name.removesuffix("_view")
-        return array.cast(large).take(indices).cast(array.type)
+        # Before pyarrow 25, a cast to a view crashes the next library that reads it.
+        taken = array.cast(large).take(indices).to_numpy(zero_copy_only=False)
+        return require("pyarrow", "pyarrow").array(taken, array.type)
     return array.take(indices)
 
 
