@@ -387,7 +387,7 @@ def test_a_table_that_says_nothing_warns_of_the_cause(X, cause):
         Estimator().fit(X)
 
 
-@pytest.mark.parametrize("n_questions", [7, 12])
+@pytest.mark.parametrize("n_questions", [2, 7, 12])
 def test_population_weights_warn_but_frequencies_do_not(n_questions):
     rng = np.random.default_rng(0)
     X = rng.integers(4, size=(300, n_questions))

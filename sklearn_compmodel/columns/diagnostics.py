@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import filterfalse, islice
+from math import prod
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..exceptions import warn
 from .column import MANY_UNSEEN, Column
 from .frames.labels import in_ascii
 from .states.cutting import FEW_VALUES
+from .states.deciding import words_in
 from .states.scales import ON_A_SCALE
 from .states.tally import Tally
 
@@ -25,6 +27,17 @@ _LONGEST = 40
 # neither, once `MANY_UNSEEN` rows are behind it.
 _MORE_ROWS, _MORE_ODDS = 0.1, 5
 
+# With fewer rows, or possible records for each, a tally may lack small counts.
+_MANY_ROWS, _SPARSE = 50, 10
+# Rounding and a thinned tally leave a sum this far off. Under one in a thousand of even
+# the most skewed columns has a value so near the sum of the others by chance.
+_NEAR_THE_SUM = 0.002
+
+_ID_WORD = re.compile(
+    r"id.*|.*(id|key|code|index|no|nr|num|number)|serial|seqn?|case|obs|row.*|unnamed"
+)
+# What pandas, polars and pyarrow call a column without a header.
+_NO_HEADER = re.compile(r"Unnamed: \d+|_duplicated_\d+|")
 _UNIT = re.compile(r"(?<=\d) ?[A-Za-zµ°]\D{0,8}$")
 _MONTH = r"(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _FORMATTED = re.compile(
@@ -44,8 +57,8 @@ def warn_if_misread(column: Column, tally: Tally, categorical: bool) -> None:
     ):
         warn(
             f"Column {column.name!r} holds values that differ only in case: "
-            f"{abridged(rivals)}. Common ones are categories of their own, so if they "
-            "are one answer, put the column in one case."
+            f"{abridged(rivals)}. They are kept apart, as codes or declared levels. If "
+            "they are one answer, put the column in one case."
         )
     if categorical or tally.declared:
         return
@@ -55,12 +68,66 @@ def warn_if_misread(column: Column, tally: Tally, categorical: bool) -> None:
             f"Column {column.name!r} is taken for codes, so its rare values are "
             f"pooled, but it looks like dates, such as {date}. {_ADVICE}"
         )
+    elif column.other_state == 0 and tally.values.dtype != object:
+        if not any(map(_ID_WORD.fullmatch, words_in(column.name))):
+            warn(
+                f"Column {column.name!r} counts up like serial numbers, so it is "
+                "ignored. If it measures something, such as time, name it 'time' or "
+                "give it edges in bins. If not, drop it."
+            )
     elif tally.values.dtype == object and (text := _formatted(column, tally.values)):
         fate = "rare values are pooled" if is_pooled else "texts have no order"
         part = " in part" if column.bins else ""
         warn(
             f"Column {column.name!r} is text{part}, so its {fate}, but it looks like "
             f"numbers or dates, such as {text!r}. {_ADVICE}"
+        )
+
+
+def warn_of_title(names: Sequence[str]) -> None:
+    """Warn of a spreadsheet's title that was read as the header."""
+    if len(names) > 1 and all(map(_NO_HEADER.fullmatch, names[1:])):
+        warn(
+            f"Only the first column has a name, {names[0]!r}. If that is a title above "
+            "the header, skip its lines, as with skiprows= in read_csv."
+        )
+
+
+def warn_of_totals(names: Sequence[str], tallies: Sequence[Tally]) -> None:
+    """Warn of a spreadsheet's row of totals."""
+    pairs = zip(names, tallies, strict=False)
+    if summed := [name for name, tally in pairs if _holds_its_sum(tally)]:
+        warn(
+            f"One value is the sum of all the others in {abridged(summed)}. If that is "
+            "a row of totals, drop it."
+        )
+
+
+def _holds_its_sum(tally: Tally) -> bool:
+    values, rows = tally.values, tally.rows
+    if len(values) < 3 or values.dtype.kind not in "iuf":
+        return False
+    # A few small counts add up to another by chance.
+    if rows[top := values.argmax()] > 1 or min(values[top], rows.sum()) < MANY_UNSEEN:
+        return False
+    with np.errstate(over="ignore"):
+        return bool(abs(values / values[top] @ rows - 2) < _NEAR_THE_SUM)
+
+
+def warn_unless_counts(tallies: Sequence[Tally], n_rows: int, n_light: int) -> None:
+    """Warn of whole weights that may say how many people a respondent stands for.
+
+    Of the rows, ``n_light`` weigh 1 or 2. A frequency table has many such, unless it
+    lists about every possible record, and each of them once.
+    """
+    if n_rows < _MANY_ROWS or 100 * n_light >= n_rows:
+        return
+    n_possible = prod(len(tally.values) + tally.has_gaps for tally in tallies)
+    if not n_rows <= n_possible <= _SPARSE * n_rows:
+        warn(
+            "sample_weight holds whole numbers, which count as repeats of a row, but "
+            "the rows do not look like a frequency table. If they are survey weights, "
+            "divide them by their mean, or the model will overfit and keep rare values."
         )
 
 

@@ -1,7 +1,8 @@
-"""Texts that are one value: the same but for Unicode form, spaces and, later, case."""
+"""Texts that are one value: the same but for Unicode form, spaces and case."""
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -14,6 +15,7 @@ from .states.tally import Tally
 
 # A zero-width space, and the byte order mark that starts files from Windows.
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff"))
+_INNER_CAPITAL = re.compile(r"[a-z]\d*[A-Z]")
 
 
 def normal_form(text: str) -> str:
@@ -29,11 +31,31 @@ def normal_form(text: str) -> str:
     return " ".join(text.split())
 
 
+def _without_case(labels: list[Any]) -> list[Any]:
+    """Give words that differ only in case one spelling, and leave codes apart.
+
+    Case tells the grades A and a apart, the genotypes Aa and AA, and the units mW and
+    MW. So a code repeats one letter, or has a capital after a small letter.
+    """
+    keys = [label.casefold() if type(label) is str else label for label in labels]
+    if len(set(keys)) == len(set(labels)):
+        return labels
+    codes = {
+        key
+        for key, label in zip(keys, labels, strict=True)
+        if type(key) is str
+        and (sum(map(str.isalpha, set(key))) < 2 or _INNER_CAPITAL.search(label))
+    }
+    pairs = zip(keys, labels, strict=True)
+    return [label if key in codes else key for key, label in pairs]
+
+
 def merge_spellings(tally: Tally, categorical: bool) -> Tally:
     """Count the values that would be one state under the commonest of them."""
     keys: list[Any]
     if tally.values.dtype == object:
         keys = [normal_form(v) if type(v) is str else v for v in tally.values.tolist()]
+        keys = keys if tally.declared else _without_case(keys)
     elif categorical and tally.values.dtype.kind == "m":
         keys = labels_of(tally.values)  # Labels stop at microseconds.
     else:

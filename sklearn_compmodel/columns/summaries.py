@@ -15,7 +15,13 @@ import numpy as np
 
 from ..domain import Domain
 from .column import Column, naming
-from .diagnostics import usual_shares, warn_if_misread
+from .diagnostics import (
+    usual_shares,
+    warn_if_misread,
+    warn_of_title,
+    warn_of_totals,
+    warn_unless_counts,
+)
 from .encoding import check_size, encode, with_target
 from .frames.labels import object_array
 from .frames.layout import Layout
@@ -52,6 +58,8 @@ class Summary(NamedTuple):
         The name of y, if it has one, and its NumPy dtype.
     n_rows, weight, unit : int
         The rows that have weight, the sum of that weight, and the weight of one row.
+    n_light : int
+        The rows that count at most twice, as all do if weights are relative.
     """
 
     names: tuple[str, ...]
@@ -61,6 +69,7 @@ class Summary(NamedTuple):
     n_rows: int
     weight: int
     unit: int
+    n_light: int
 
 
 class Fitted(NamedTuple):
@@ -122,10 +131,12 @@ def summarise(
         name_of_y, cells, dtype = read_target(y, table.n_rows)
         tallies.append(tally_cells(cells.take(rows), weights))
         target = name_of_y, dtype
-    n_rows = table.n_rows if weights.values is None else len(weights.values)
-    weight = n_rows if weights.values is None else int(weights.values.sum())
-    layout = table.layout()
-    return Summary(table.names, layout, tallies, target, n_rows, weight, weights.unit)
+    n_rows = weight = n_light = table.n_rows
+    if weights.values is not None:
+        n_rows, weight = len(weights.values), int(weights.values.sum())
+        n_light = int((weights.values <= 2).sum()) if weights.unit == 1 else n_rows
+    counts = n_rows, weight, weights.unit, n_light
+    return Summary(table.names, table.layout(), tallies, target, *counts)
 
 
 def merge_summaries(summaries: Sequence[Summary], settings: ColumnSettings) -> Summary:
@@ -142,6 +153,7 @@ def merge_summaries(summaries: Sequence[Summary], settings: ColumnSettings) -> S
         tallies=tallies,
         n_rows=sum(summary.n_rows for summary in summaries),
         weight=sum(summary.weight for summary in summaries),
+        n_light=sum(summary.n_light for summary in summaries),
     )
 
 
@@ -158,6 +170,9 @@ def decide_domain(
         binned += (target_name(summary.target[0], summary.tallies[-1], names),)
     settings = settings.named(binned)
     categorical = settings.categorical_mask(names)
+    warn_of_title(names)
+    warn_of_totals(binned, summary.tallies)
+    warn_unless_counts(summary.tallies, summary.n_rows, summary.n_light)
     # Wide tables repeat a few short scales, whose states depend on the values alone.
     scales: dict[Any, Column] = {}
     columns, edged = [], settings.bins or ()

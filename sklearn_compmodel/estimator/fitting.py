@@ -2,7 +2,6 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +31,6 @@ from .parameters import (
 from .progress import Progress
 from .reservoir import Stream
 from .state import FittedState, install
-
-# With fewer records, or possible ones for each, a tally may lack small counts.
-_MANY_RECORDS = 50
-_SPARSE = 10
 
 
 class Training(NamedTuple):
@@ -73,8 +68,6 @@ def read_training(
         coded = partitioned.fit_batches(
             batches, column_settings(estimator), numeric_target=is_regressor(estimator)
         )
-        if sample_weight is not None:
-            _warn_unless_frequencies(coded.rows)
         return Training(*coded, y is not None, has_names)
     table = columns.read_table(X)
     weights = columns.read_weights(sample_weight, table.n_rows)
@@ -102,8 +95,6 @@ def training_of(
 ) -> Training:
     """Return the input of a fit in memory."""
     rows = as_rows(estimator, fitted)
-    if fitted.weights.values is not None:
-        _warn_unless_frequencies(rows)
     return Training(fitted.domain, fitted.layout, rows, supervised, has_names)
 
 
@@ -119,26 +110,6 @@ def as_rows(
         fitted.weights.unit,
         n_threads(estimator),
     )
-
-
-def _warn_unless_frequencies(rows: Rows) -> None:
-    """Warn of whole weights that say how many people a respondent stands for."""
-    if rows.unit != 1:
-        return
-    counts, n_records_with = rows.multiplicities()
-    n_records = int(n_records_with.sum())
-    # A tally that leaves most possible records out has met many just once or twice.
-    if (
-        n_records >= _MANY_RECORDS
-        and 100 * n_records_with[counts <= 2].sum() < n_records
-        and prod(rows.sizes) > _SPARSE * n_records
-    ):
-        warn(
-            "sample_weight holds whole numbers, which count as repeats of a row, but "
-            "next to none is small, as many would be in a frequency table of these "
-            "columns. If they are survey weights, divide them by their mean, or the "
-            "model will overfit."
-        )
 
 
 def has_feature_names(X: Any) -> bool:

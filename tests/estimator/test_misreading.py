@@ -1,6 +1,7 @@
 """Ordinary tables are read as they were meant, or the cause is named. All synthetic."""
 
 import datetime as dt
+import io
 import tracemalloc
 import unicodedata
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from sklearn_compmodel import (
     CompositionalImputer,
+    CompositionalRegressor,
     log_likelihood_scorer,
     search,
     underfit,
@@ -27,7 +29,7 @@ from sklearn_compmodel.columns.frames.labels import parse_number
 from sklearn_compmodel.domain import UNSEEN
 from sklearn_compmodel.estimator.parameters import n_threads
 from sklearn_compmodel.rows import blas
-from tests.columns.helpers import column, frame, recode
+from tests.columns.helpers import column, fit, frame, recode
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,13 +57,20 @@ class TestSpellings:
             assert column(kind(order)).states == ("café au lait", "tea ")
         assert recode(kind(cells), cells) == [1, 1, 1, 0, 0]
 
-    def test_cases_are_named_at_fit_and_stay_apart(self):
-        with pytest.warns(UserWarning, match="'a'.*only in case.*'US', 'us'"):
-            assert recode(["US", "us"], ["us ", "US", "Us"]) == [1, 0, UNSEEN]
+    @pytest.mark.parametrize("rare", [["NO", "yes", "yes"], ["YES"], ["no "]])
+    def test_words_in_any_case_fit_as_the_clean_column_does(self, rare):
+        typed = ["Yes", "No"] * 200 + rare
+        clean = [text.strip().capitalize() for text in typed]
+        assert column(typed) == column(clean)
+        assert recode(typed, typed) == recode(clean, clean)
 
-    def test_so_is_a_rare_one(self):
-        with pytest.warns(UserWarning, match="'a'.*only in case.*'TEA', 'tea'"):
-            column(["tea", "milk"] * 200 + ["TEA"])
+    @pytest.mark.parametrize(
+        "cells",
+        [["A", "a"], ["AA", "Aa", "aa"], ["MW", "mW"], pd.Categorical(["US", "us"])],
+    )
+    def test_codes_and_declared_levels_stay_apart_and_are_named(self, cells):
+        with pytest.warns(UserWarning, match="'a'.*only in case"):
+            assert recode(cells, cells) == list(range(len(cells)))
 
     def test_classes_stay_as_they_are(self):
         assert len(Estimator().fit(Y[:, None], np.take(["a", "a "], Y)).classes_) == 2
@@ -123,6 +132,54 @@ class TestFormats:
         # A pattern that backtracks would take hours over the first.
         assert parse_number("1" * 10**6 + "x") is None
         assert parse_number("0" * 5000 + str(2**60 + 1)) == 2**60 + 1
+
+
+class TestSpreadsheets:
+    X = pd.DataFrame({"shop": [*"ab"] * 200, "sold": np.arange(400) % 37 * 1.25})
+
+    @pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+    def test_a_title_above_the_header_is_named(self, read):
+        text = "Sales of 2024,,\n" + self.X.assign(b=Y).to_csv(index=False)
+        with pytest.warns(UserWarning, match="'Sales of 2024'.*title"):
+            Estimator().fit(read(io.StringIO(text)))
+
+    @pytest.mark.parametrize("n_rows", [30, 400, 50_000])
+    def test_a_row_of_totals_is_named_and_a_large_value_is_not(self, n_rows):
+        sold = np.random.default_rng(0).lognormal(3, 1, n_rows).round(2)
+        with pytest.warns(UserWarning, match=r"sum of all.*\['a'\].*totals"):
+            column([*sold, round(sold.sum(), 2)])
+        column([*sold, 0.9 * sold.sum()])
+
+    def test_so_is_a_total_in_y(self):
+        y = np.append(self.X.sold[1:], self.X.sold[1:].sum())
+        with pytest.warns(UserWarning, match="sum of all.*target"):
+            CompositionalRegressor().fit(self.X[["shop"]], y)
+
+
+class TestCounters:
+    @pytest.mark.parametrize("name", ["day", "t", "WeekNumber", "days_open", "rank"])
+    def test_a_count_of_days_keeps_its_trend(self, name):
+        X = pd.DataFrame({name: np.arange(400), "sale": Y})
+        y = np.arange(400) / 10 + np.random.default_rng(0).normal(size=400)
+        assert CompositionalRegressor().fit(X, y).score(X, y) > 0.95
+
+    def test_other_counters_are_named_unless_they_are_called_identifiers(self):
+        for name in ("id", "RespId", "order_no", "Unnamed: 0"):
+            found = fit(pd.DataFrame({name: np.arange(400), "sale": Y})).domain[0]
+            assert found.other_state == 0
+        with pytest.warns(UserWarning, match="'x0'.*serial numbers"):
+            fit(np.column_stack([np.arange(400), Y]))
+
+
+@pytest.mark.parametrize("start", [pd.Timestamp("2024"), pd.Timedelta(1000, "D")])
+def test_a_pool_of_times_does_not_give_away_the_latest(start):
+    def stand_in(n_days):
+        times = start + pd.to_timedelta(np.arange(n_days), "D")
+        found = column(times, categorical_features="all").stand_in
+        assert found > times.max()
+        return found
+
+    assert stand_in(210) == stand_in(290)
 
 
 class TestZones:
@@ -229,11 +286,11 @@ def test_blas_gets_its_threads_back_when_two_fits_overlap(monkeypatch):
 
     monkeypatch.setattr(blas, "_libraries", lambda: SimpleNamespace(limit=limit))
     first, second = ExitStack(), ExitStack()
-    for fit in (first, second):
-        fit.enter_context(blas.one_blas_thread())
+    for stack in (first, second):
+        stack.enter_context(blas.one_blas_thread())
     assert library.threads == 1
-    for fit in (first, second):
-        fit.close()
+    for stack in (first, second):
+        stack.close()
     assert library.threads == 4
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -35,6 +36,10 @@ _SERIAL_NEIGHBOURS = 30
 _FEW_REPEATS = 10
 # A yearly series also counts up without repeats, but is no serial number.
 _FIRST_YEAR, _LAST_YEAR = 1700, 2100
+# Nor is a count of days or a rank, which only its name can tell from one.
+_MEASURE_WORD = re.compile(
+    r"t|trend|rank|(second|minute|hour|day|week|month|quarter|year|date|time|period)s?"
+)
 
 
 def decide(
@@ -75,6 +80,7 @@ def decide(
             and settings.n_bins == "auto"
             and not alone
             and _are_serial_numbers(thin(measured))
+            and not any(map(_MEASURE_WORD.fullmatch, words_in(name)))
         ):
             stand_in = stand_in_for(measured.values)
             return Column(name, (OTHER, *gaps), stand_in=stand_in)
@@ -87,6 +93,17 @@ def decide(
     states, stand_in = categories(words, settings, n_rows, is_listed or bool(bins))
     states = (*(bins.labels() if bins else ()), *states, *gaps)
     return Column(name, states or (MISSING,), ordered, bins, stand_in)
+
+
+def words_in(name: str) -> list[str]:
+    """Split a column's name into words.
+
+    Examples
+    --------
+    >>> words_in("RespID"), words_in("day_2")
+    (['resp', 'id'], ['day'])
+    """
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
 def _cuts(edges: Sequence[Any], scale: str) -> np.ndarray:

@@ -20,7 +20,6 @@ _IDENTIFIER_SHARE = 0.8
 _WRITE_IN_SHARE = 0.25
 # A text of so many words that occurs once may tell who wrote it.
 _SENTENCE_WORDS = 4
-_DAY = dt.timedelta(days=1)
 
 
 def fits(tally: Tally, settings: ColumnSettings) -> bool:
@@ -87,18 +86,25 @@ def categories(
 
 
 def stand_in_for(values: np.ndarray) -> Any:
-    """Return a value of a column's type that is none of its values, for its pool."""
+    """Return a value of a column's type that is none of its values, for its pool.
+
+    It is round, such as a New Year's Day, so it does not give away the greatest.
+    """
     labels = labels_of(values if values.dtype == object else values.max(keepdims=True))
     if all(map(is_number, labels)):
-        # A round number, which does not give away the greatest.
-        top = int(max(*labels, 0))
-        unit = 10 ** max(len(str(top)) - 2, 0)
-        return (top // unit + 1) * unit
+        return _round_above(max(labels))
     kinds = set(map(type, labels))
-    if kinds in ({dt.date}, {dt.datetime}, {dt.timedelta}):
-        is_last = getattr(max(labels), "year", 0) == dt.MAXYEAR
-        return str(OTHER) if is_last else max(labels) + _DAY
+    if kinds == {dt.timedelta}:
+        return dt.timedelta(_round_above(max(labels).days))
+    if kinds in ({dt.date}, {dt.datetime}) and max(labels).year < dt.MAXYEAR:
+        return type(labels[0])(max(labels).year + 1, 1, 1)
     return UUID(int=0) if kinds == {UUID} else str(OTHER)
+
+
+def _round_above(number: Any) -> int:
+    top = int(max(number, 0))
+    unit = 10 ** max(len(str(top)) - 2, 0)
+    return (top // unit + 1) * unit
 
 
 def fresh_values(stand_in: Any, labels: Sequence[Any], n: int) -> np.ndarray | None:
