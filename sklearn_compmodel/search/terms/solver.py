@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,7 +69,6 @@ class Solver:
         scales: Matrix | None = None,
     ) -> None:
         self.design, self.children = design, children
-        self._squares = design.squared()
         widths = np.array([c.n_outputs for c in children for _ in range(len(c))])
         self.owner = np.arange(len(widths)).repeat(widths)
         self._firsts = widths.cumsum() - widths
@@ -89,6 +89,10 @@ class Solver:
         self._point = self._evaluate(at)
         self._curvature = np.zeros_like(at)
         self._steps_unmeasured = _STALE
+
+    @cached_property
+    def _squares(self) -> Design:
+        return self.design.squared()
 
     @property
     def coefficients(self) -> Matrix:
@@ -111,12 +115,14 @@ class Solver:
         return self._point.losses
 
     def use_rows(self, design: Design, children: Sequence[Children]) -> None:
-        """Go on with more rows of the same inputs and children."""
+        """Go on with more rows of the same inputs and children, and like curvature."""
         growth = children[0].weights.sum() / self.children[0].weights.sum()
-        self.design, self.children, self._squares = design, children, design.squared()
+        self.design, self.children = design, children
+        vars(self).pop("_squares", None)
+        self._curvature *= growth
         for _, change in self._history:
             change *= growth
-        self._point, self._steps_unmeasured = self._evaluate(self._point.at), _STALE
+        self._point, self._steps_unmeasured = self._evaluate(self._point.at), 0
 
     def row_losses(self) -> Matrix:
         """Return the unweighted loss of each child in each row."""
