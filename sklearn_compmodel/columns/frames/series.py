@@ -20,6 +20,8 @@ from .labels import labels_of, object_array
 
 # Below this, a Python list costs less than the queries that polars would run.
 _SHORT_SERIES = 500
+# Reading one row in so many takes a tenth of a pass. It is prime, to miss no cycle.
+_STRIDE = 17
 
 
 def read_pandas(array: Any) -> Cells:
@@ -60,7 +62,7 @@ def read_polars(series: Any, physical: Callable[[], Any] | None = None) -> Cells
         return _read_polars_text(series)
     if dtype == polars.Categorical and len(series) > _SHORT_SERIES:
         # Its levels are shared between columns and ordered by arrival: plain text.
-        return _read_polars_categorical(series, _codes(physical()))
+        return _read_polars_categorical(series, physical())
     native = (polars.Boolean, polars.Date, polars.Datetime, polars.Duration)
     is_integer = dtype.is_integer() and dtype != polars.Int128
     if not (is_integer or dtype.is_float() or dtype in native):
@@ -132,10 +134,13 @@ def _read_polars_text(series: Any) -> Cells:
     return Cells(object_array(labels), ids)
 
 
-def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:
-    rows = np.full(codes.max() + 2, -1)  # A row that holds each code; last, for gaps.
-    for part in (codes[:_SHORT_SERIES], codes):
-        rows[part] = np.arange(len(part))
+def _read_polars_categorical(series: Any, physical: Any) -> Cells:
+    # Every so many rows mostly hold all values, which saves a second pass.
+    codes, unread = _codes(physical), np.arange(0, len(series), _STRIDE)
+    # A row that holds each code; last, for gaps.
+    rows = np.full((physical.max() or 0) + 2, -1)
+    while len(unread):
+        rows[codes[unread]] = unread
         (used,) = (rows[:-1] >= 0).nonzero()
         # Sorted like the fitted states, the ids will be the codes.
         texts = object_array(map(series.item, rows[used].tolist()))
@@ -143,8 +148,7 @@ def _read_polars_categorical(series: Any, codes: np.ndarray) -> Cells:
         places = np.full(len(rows), -2, np.min_scalar_type(-len(used) - 1))
         places[used], places[-1] = np.arange(len(used)), -1
         ids = places.take(codes)
-        if ids.min() > -2:
-            break
+        (unread,) = (ids == -2).nonzero()
     return Cells(texts, ids)
 
 

@@ -220,6 +220,8 @@ class _PandasTable(InputTable):
         if categorical not in set(map(type, self._dtypes)):
             return self.data.to_numpy(object).T.tolist()
         # pandas would convert all the levels of each column.
+        if self.n_rows == 1:  # A cell is had in a quarter of the time of its column.
+            return [[plain_label(self.data.iat[0, j])] for j in range(self.n_columns)]
         return [
             [plain_label(array[i]) for i in range(self.n_rows)]
             for array in self._arrays
