@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from .stored import NO_CONTRAST
 # With more indicators of one variable, looking a row's own up beats multiplying all.
 _DENSE_INDICATORS = 48
 # Entries that are multiplied at a time, so that they stay in the cache.
-_BLOCK_ENTRIES = 2**16
+BLOCK_ENTRIES = 2**16
 
 
 class Design(NamedTuple):
@@ -69,6 +70,9 @@ class Inputs:
         states = products[:, 0] - contrasts.indicators(owners, 0)
         is_single = (products[:, 0] != NO_CONTRAST) & (products[:, 1] == NO_CONTRAST)
         is_state = is_single & (states >= 0) & (states < contrasts.sizes[owners])
+        # A state looks up one column, so any repeat of its indicator is dense.
+        _, firsts = np.unique(np.where(is_state, products[:, 0], -1), return_index=True)
+        is_state &= np.bincount(firsts, minlength=len(products)) > 0
         counts = np.bincount(owners[is_state], minlength=len(contrasts.sizes))
         is_sparse = is_state & (counts[owners] > _DENSE_INDICATORS)
         self.order = np.argsort(is_sparse, kind="stable")
@@ -83,7 +87,7 @@ class Inputs:
         self._column_of[slots + states[is_sparse]] = np.arange(len(slots))
 
     def _lay_out_dense(self, contrasts: Contrasts, products: NDArray[Any]) -> None:
-        """List the contrasts in use: the smooth ones, the ranges, and the constant."""
+        """List the contrasts in use: the smooth ones, and the ranges."""
         used = np.unique(products[products != NO_CONTRAST])
         firsts, lasts = contrasts.ranges(used)
         variables, is_smooth = contrasts.variables(used), firsts < 0
@@ -99,32 +103,65 @@ class Inputs:
         self._firsts = firsts[~is_smooth, None]
         self._spans = (lasts - firsts)[~is_smooth, None]
 
-        row_of = np.append(np.argsort(np.argsort(~is_smooth, kind="stable")), len(used))
-        rows = row_of[np.where(products < 0, -1, used.searchsorted(products))]
-        self._rows = rows.T
-        self._degrees = (products != NO_CONTRAST).sum(axis=1)
+        # Each input's rows among the smooth contrasts, and among the ranges. The
+        # padding comes last, and picks a row of ones.
+        places = np.where(products < 0, -1, used.searchsorted(products))
+        self._smooth_rows, self._range_rows = (
+            -np.sort(-np.append(kind.cumsum() * kind - 1, -1)[places]).T
+            for kind in (is_smooth, ~is_smooth)
+        )
+        self._depths = np.array(
+            [(rows >= 0).sum(axis=0) for rows in (self._smooth_rows, self._range_rows)]
+        )
 
     def design(self, codes: NDArray[Any], dtype: DTypeLike = np.float64) -> Design:
         """Evaluate the inputs in complete rows of codes."""
-        columns, n_smooth = codes.T, len(self._smooth_variables)
-        values = np.empty((n_smooth + len(self._firsts) + 1, len(codes)), dtype)
+        dense = np.empty((self.n_dense, len(codes)), dtype)
+        for at, values in self._dense(codes, dtype, 1):
+            dense[at] = values
+        return Design(dense, self._sparse(codes, dtype) if len(self._wide) else None)
+
+    def add_to(self, sums: Matrix, weights: Matrix, codes: NDArray[Any]) -> None:
+        """Add the design's `forward` to some sums, without ever holding all of it."""
+        for at, values in self._dense(codes, sums.dtype, 2 * len(weights)):
+            sums += weights[:, at] @ values
+        if len(self._wide):
+            sums += (self._sparse(codes, sums.dtype) @ weights[:, self.n_dense :].T).T
+
+    def _dense(
+        self, codes: NDArray[Any], dtype: DTypeLike, fewest: int
+    ) -> Iterator[tuple[slice, Matrix]]:
+        """Yield runs of the dense inputs with their values.
+
+        It is quickest where neighbouring inputs have equally many smooth contrasts.
+        """
+        columns = codes.T
+        smooth = np.empty((len(self._smooth_variables) + 1, len(codes)), dtype)
         cells = columns[self._smooth_variables] + self._smooth_starts
-        self._smooth_values.astype(dtype).take(
-            cells, out=values[:n_smooth], mode="clip"
-        )
+        self._smooth_values.astype(dtype).take(cells, out=smooth[:-1], mode="clip")
+        flags = np.empty((len(self._firsts) + 1, len(codes)), bool)
         # Below its range a state wraps round to a large number.
         offsets = columns[self._range_variables] - self._firsts.astype(codes.dtype)
         unsigned = f"u{codes.itemsize}"
-        values[n_smooth:-1] = offsets.view(unsigned) <= self._spans.astype(unsigned)
-        values[-1] = 1
-        dense = np.empty((self.n_dense, len(codes)), dtype)
-        step = _BLOCK_ENTRIES // (len(codes) + 1) + 1
+        np.less_equal(offsets.view(unsigned), self._spans.astype(unsigned), flags[:-1])
+        smooth[-1] = flags[-1] = 1
+        step = max(fewest, BLOCK_ENTRIES // (len(codes) + 1))
         for start in range(0, self.n_dense, step):
-            at = slice(start, start + step)
-            values.take(self._rows[0, at], axis=0, out=dense[at], mode="clip")
-            for rows in self._rows[1 : self._degrees[at].max(), at]:
-                dense[at] *= values[rows]
-        return Design(dense, self._sparse(codes, dtype) if len(self._wide) else None)
+            at = slice(start, min(start + step, self.n_dense))
+            n_smooth, n_ranges = self._depths[:, at].max(axis=1).tolist()
+            # Ranges are multiplied as bytes, in an eighth of the time.
+            if not n_smooth:
+                yield (
+                    at,
+                    _product(flags, self._range_rows[: n_ranges or 1, at]).astype(
+                        dtype
+                    ),
+                )
+                continue
+            values = _product(smooth, self._smooth_rows[:n_smooth, at])
+            if n_ranges:
+                values *= _product(flags, self._range_rows[:n_ranges, at])
+            yield at, values
 
     def _sparse(self, codes: NDArray[Any], dtype: DTypeLike) -> csr_array:
         found = self._column_of[codes[:, self._wide] + self._wide_starts]
@@ -134,3 +171,11 @@ class Inputs:
             (np.ones(starts[-1], dtype), found[is_used], starts),
             shape=(len(codes), len(self.order) - self.n_dense),
         )
+
+
+def _product(table: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    """Multiply the rows of a table that each column of `rows` names."""
+    values = table.take(rows[0], axis=0)
+    for more in rows[1:]:
+        values *= table.take(more, axis=0)
+    return values

@@ -17,10 +17,8 @@ from ..domain import Domain
 from .contrasts import Contrasts
 from .design import Inputs
 from .stored import NO_CONTRAST, Factor, Steps, Terms
-from .sums import TermSums
+from .sums import BLOCK_ROWS, TermSums
 
-# Rows at a time: enough to hide Python's calls, and few enough to stay in the cache.
-BLOCK_ROWS = 2**11
 # Outputs that share a matrix, so that a wide and sparse model has no large one.
 _STAGE_OUTPUTS = 2**9
 
@@ -76,6 +74,7 @@ class Network:
                 self.order.append(child)
                 self.table_parents[child], self.log_tables[child] = tuple(parents), logs
         self._sums: dict[tuple[tuple[int, ...], bool], TermSums] = {}
+        self._term_layouts: dict[int, tuple[Inputs, csr_array]] = {}
 
     @cached_property
     def contrasts(self) -> Contrasts:
@@ -249,15 +248,21 @@ class Network:
         terms, outputs = self.terms[child], self.outputs[child]
         chances = np.exp(self.log_conditional(states.T, child))
         centred = outputs[states[child]] - chances @ outputs
-        inputs = Inputs(self.contrasts, terms.inputs)
+        if child not in self._term_layouts:
+            inputs, (scopes, term_of) = (
+                Inputs(self.contrasts, terms.inputs),
+                self.scopes(child),
+            )
+            places = term_of[inputs.order], np.arange(len(term_of))
+            shape = len(scopes), len(term_of)
+            self._term_layouts[child] = (
+                inputs,
+                csr_array((np.ones(shape[1]), places), shape),
+            )
+        inputs, by_term = self._term_layouts[child]
         values = inputs.design(states.T).listed()
         values *= terms.coefficients[inputs.order] @ centred.T
-        scopes, term_of = self.scopes(child)
-        places = term_of[inputs.order], np.arange(len(values))
-        return (
-            csr_array((np.ones(len(values)), places), (len(scopes), len(values)))
-            @ values
-        )
+        return by_term @ values
 
     def constant_effects(self, child: int) -> Floats:
         """Return what a child's terms add to its logits in every row."""

@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from .._typing import Floats, Numbers
 from .contrasts import Contrasts
-from .design import Inputs
+from .design import BLOCK_ENTRIES, Inputs
 from .stored import MAX_DEGREE, Terms
 
-# The values of the inputs should stay in the cache until they are multiplied.
-_BLOCK_ENTRIES = 2**17
-_FEWEST_ROWS = 2**9
+BLOCK_ROWS = 2**11
+"""Enough rows to hide Python's calls, and few enough to stay in the cache."""
 
 
 class Product(NamedTuple):
@@ -27,11 +26,12 @@ class Product(NamedTuple):
 
     def add_to(self, sums: Floats, states: NDArray[Any]) -> None:
         """Add to (outputs x rows) sums, for (variables x rows) states."""
-        step = max(_FEWEST_ROWS, _BLOCK_ENTRIES // (1 + self.inputs.n_dense))
+        step = max(BLOCK_ROWS, BLOCK_ENTRIES // (1 + self.inputs.n_dense))
         for start in range(0, states.shape[1], step):
             rows = slice(start, start + step)
-            design = self.inputs.design(states[:, rows].T)
-            sums[self.outputs, rows] += design.forward(self.weights)
+            self.inputs.add_to(
+                sums[self.outputs, rows], self.weights, states[:, rows].T
+            )
 
 
 class TermSums(NamedTuple):
@@ -76,7 +76,7 @@ class TermSums(NamedTuple):
         products = {}
         for turn, parts in due.items():
             listed = np.vstack([blocks[at].inputs[chosen] for at, chosen in parts])
-            distinct, places = _distinct(listed)
+            distinct, places = _distinct(listed, contrasts)
             inputs = Inputs(contrasts, distinct)
             places = np.argsort(inputs.order)[places]
             weights = np.zeros((ends[-1], len(distinct)))
@@ -89,9 +89,12 @@ class TermSums(NamedTuple):
         return cls(products, outputs, ends[-1])
 
 
-def _distinct(inputs: NDArray[Any]) -> tuple[NDArray[Any], Numbers]:
-    """Return the distinct inputs, and each one's place among them."""
-    order = np.lexsort(inputs.T)
+def _distinct(
+    inputs: NDArray[Any], contrasts: Contrasts
+) -> tuple[NDArray[Any], Numbers]:
+    """Return the distinct inputs, the smoothest last, and each one's place there."""
+    is_smooth = (contrasts.ranges(inputs.clip(0))[0] < 0) & (inputs >= 0)
+    order = np.lexsort([*inputs.T, is_smooth.sum(axis=1)])
     steps = np.diff(inputs[order], axis=0, prepend=np.full((1, MAX_DEGREE), -2))
     is_new = steps.any(axis=1)
     return inputs[order[is_new]], (is_new.cumsum() - 1)[np.argsort(order)]

@@ -71,7 +71,8 @@ def draw_particles(
         They decide the draws, which are spread evenly over a row's particles.
     guides : mapping of int to ndarray of shape (n_states, n_rows)
         How likely the known cells seem in each state of a gap. Any positive numbers
-        give the same sums in the end; good ones give even weights.
+        give the same sums in the end; good ones give even weights. Without any, no gap
+        may be a parent, and all terms are added up at once.
     allowed : mapping of int to ndarray of shape (n_states,)
         The share of each state that counts, for gaps of which something is known.
     needed : collection of int, optional
@@ -85,7 +86,7 @@ def draw_particles(
     strata, drawn = _strata(n_variables, n_particles), {}
     shifts = uniforms(keys, np.arange(n_variables)[:, None])
     places = np.arange(log_weights.size).reshape(log_weights.shape)
-    for child, sums in network.walk(flat, drawn=True):
+    for child, sums in network.walk(flat, drawn=bool(guides)):
         if needed is not None and child not in needed:
             continue
         at = np.flatnonzero(gaps[child])

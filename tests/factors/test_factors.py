@@ -33,7 +33,8 @@ def test_sparse_and_dense_inputs_give_the_products():
     products = np.full((130, 4), -1)
     products[:100, 0] = rng.permutation(200)[:100]
     products[100:, :2] = rng.integers(len(contrasts), size=(30, 2))
-    products = rng.permutation(np.vstack([products, [-1] * 4]))
+    # An indicator and a product come twice.
+    products = rng.permutation(np.vstack([products, products[[0, -1]], [-1] * 4]))
     codes = rng.integers(domain.sizes, size=(300, 6)).astype(np.int16)
     listed = [
         contrasts.values(v, np.arange(*contrasts.starts[v : v + 2]))[:, codes[:, v]]
@@ -42,8 +43,11 @@ def test_sparse_and_dense_inputs_give_the_products():
     inputs = Inputs(contrasts, products)
     wanted = np.vstack([*listed, np.ones(300)])[products].prod(axis=1)[inputs.order]
     design = inputs.design(codes)
-    assert inputs.n_dense == 31
-    assert np.allclose(design.forward(np.eye(131)), wanted)
+    assert inputs.n_dense == 33
+    assert np.allclose(design.forward(np.eye(133)), wanted)
+    sums, weights = np.ones((2, 300)), rng.normal(size=(2, 133))
+    inputs.add_to(sums, weights, codes)
+    assert np.allclose(sums, 1 + weights @ wanted)
     assert np.allclose(design.backward(np.eye(300)), wanted.T)
 
 

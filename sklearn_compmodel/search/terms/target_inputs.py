@@ -163,12 +163,5 @@ class Features:
 
     def values(self, products: Products, codes: NDArray[Any]) -> Matrix:
         """Return the (products x rows) values of some products, which may repeat."""
-        used, places = np.unique(products, return_inverse=True)
-        inputs = Inputs(self.contrasts, alone(used))
-        table = inputs.design(codes, np.float32).listed()
-        places = inputs.order.argsort()[places]
-        values = table[places[:, 0]]
-        for numbers, column in zip(products.T[1:], places.T[1:], strict=True):
-            at = np.flatnonzero(numbers != NO_CONTRAST)
-            values[at] *= table[column[at]]
-        return values
+        inputs = Inputs(self.contrasts, products)
+        return inputs.design(codes, np.float32).listed()[inputs.order.argsort()]
