@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from sklearn_compmodel import CompositionalModelEstimator
 from sklearn_compmodel.columns import (
     OTHER,
     decode,
@@ -273,3 +274,13 @@ def test_a_few_short_write_ins_are_pooled_but_a_rare_answer_is_not():
     assert column(["flan", "tart", *[None] * 99]).other_state == 0
     assert column([*"abcdefgh"] * 9 + ["y", "z"]).states[-2:] == ("y", "z")
     assert column(["no"] * 99 + ["yes"]).states == ("no", "yes")
+
+
+@pytest.mark.parametrize("never", ["1677-09-21 00:12:44", "9999-12-31 23:59:59"])
+def test_a_date_for_never_leaves_the_others_whole_days(never):
+    days = np.datetime64("2024", "D") + np.random.default_rng(0).integers(300, size=600)
+    times = np.where(np.arange(600) % 4, days, np.datetime64(never, "us"))
+    model = CompositionalModelEstimator().fit(pd.DataFrame({"until": times}))
+    drawn = model.sample(2000, random_state=0)["until"]
+    assert (drawn == never).mean() == pytest.approx(0.25, abs=0.04)
+    assert (drawn[drawn != never].dt.hour == 0).all()

@@ -21,6 +21,8 @@ _FARTHEST_TICK = 1e300
 _TO_MONDAY = 3
 # So many days miss the weekends by a chance of one in a thousand.
 _LEAST_WEEKDAYS = 20
+# Dates beyond these stand for "never", as pandas' last moment does, at any time of day.
+_EARLIEST, _LATEST = np.array(["1678", "2262"], "M8[us]").view(np.int64)
 _POWERS = 10.0 ** np.arange(16)
 
 
@@ -77,6 +79,9 @@ def find_grid(points: np.ndarray, are_dates: bool = False) -> Grid:
     if points.dtype.kind != "f":
         whole = points.astype(object)
         return Grid("even", whole[len(whole) // 2], math.gcd(*np.diff(whole)) or 1)
+    if are_dates:
+        is_real = (points >= _EARLIEST) & (points < _LATEST)
+        points = points[is_real] if (~is_real).sum() <= 2 < is_real.sum() else points
     with np.errstate(all="ignore"):
         found = (_monthly(points) or _weekdays(points)) if are_dates else None
         found = found or _decimal(points) or _even(points)
