@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from ..factors import MAX_DEGREE, NO_CONTRAST, Steps, Terms
 from .bitstream import BitCounter, BitReader, BitWriter, Integers, bit_lengths, expect
 
 Sink = BitWriter | BitCounter
+
+# Terms never change, and a fit asks for their price again and again.
+_BODY_BITS: WeakKeyDictionary[Terms, int] = WeakKeyDictionary()
 
 
 def _unsigned(values: Integers) -> Integers:
@@ -48,6 +53,16 @@ def write_terms(writer: Sink, terms: Terms, n_variables: int, full_base: int) ->
         writer.choice(width, full_base.bit_length())
         writer.field((tail := terms.base - (1 << width)) > 0, 1)
         writer.field(tail, width if tail else 0)
+    if isinstance(writer, BitWriter):
+        _write_body(writer, terms)
+        return
+    if terms not in _BODY_BITS:
+        _write_body(counter := BitCounter(), terms)
+        _BODY_BITS[terms] = counter.n_bits
+    writer.n_bits += _BODY_BITS[terms]
+
+
+def _write_body(writer: Sink, terms: Terms) -> None:
     writer.natural(2 * abs(terms.scale) - (terms.scale < 0), 0)
     writer.natural(len(terms.outputs), 0)
     writer.naturals(_gaps(terms.outputs + 1) - 1, 0)

@@ -12,14 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._typing import Numbers
 from ..coding import header_bits, largest_base, stored_bits
 from ..factors import Factor, Terms
 from ..rows import Variables
 from ..tables import Marginal
 from .budget import Budget, Step
-
-# Fit rises and then falls with the ceiling on the bases, but not quite smoothly.
-_WORSE_CEILINGS = 3
 
 
 class Option(NamedTuple):
@@ -83,14 +81,9 @@ def allocate(slots: Sequence[Slot], budget: Budget) -> Allocation | None:
     market = _Market(slots, budget)
     # A lower ceiling on the bases shortens the header and every factor.
     bases = np.unique(market.bases.clip(1)).tolist()
-    best, n_worse = None, 0
-    for ceiling in sorted({bases[0], *bases[::-2]}, reverse=True):
-        found = market.buy(ceiling)
-        if found is not None and (best is None or found.fit > best.fit):
-            best, n_worse = found, 0
-        elif best and best.factors and (n_worse := n_worse + 1) == _WORSE_CEILINGS:
-            break
-    return best
+    ceilings = sorted({bases[0], *bases[::-2]}, reverse=True)
+    found = filter(None, map(market.buy, ceilings))
+    return max(found, key=lambda allocation: allocation.fit, default=None)
 
 
 class _Market:
@@ -104,14 +97,25 @@ class _Market:
         self._slots = [np.arange(*bound) for bound in pairwise(bounds)]
         self._fits = np.array([option.fit for option in options])
         self.bases = np.array([largest_base(option.factors) for option in options])
+        self._top_bits = self._prices(
+            np.arange(len(options)), self.bases.max(initial=1)
+        )
+        self._is_needy = np.array([bool(option.needs) for option in options])
         # The header states the number of marginals.
         self._n_listed = [
             sum(isinstance(factor, Marginal) for factor in option.factors)
             for option in options
         ]
 
-    def _prices(self, ceiling: int) -> NDArray[np.int64]:
-        offered = np.flatnonzero(self.bases <= ceiling).tolist()
+    def _worth_offering(self, slot: Numbers, ceiling: int) -> Numbers:
+        """Leave out what costs more than a better option, unless the ceiling helps."""
+        slot = slot[self.bases[slot] <= ceiling]
+        slot = slot[np.argsort(self._top_bits[slot], kind="stable")]
+        sure = np.where(self._is_needy[slot], -np.inf, self._fits[slot])
+        is_best = self._fits[slot] >= np.maximum.accumulate(sure)
+        return slot[is_best | (self.bases[slot] == ceiling)]
+
+    def _prices(self, offered: Numbers, ceiling: int) -> NDArray[np.int64]:
         owners = [at for at in offered for _ in self._options[at].factors]
         factors = [f for at in offered for f in self._options[at].factors]
         bits = np.zeros(len(self._options), np.int64)
@@ -121,11 +125,11 @@ class _Market:
     def buy(self, ceiling: int) -> Allocation | None:
         """Fill the slots with options whose bases do not pass a ceiling."""
         budget, options, fits = self._budget, self._options, self._fits
-        left = [slot[self.bases[slot] <= ceiling] for slot in self._slots]
-        starts = [[at for at in row.tolist() if not options[at].needs] for row in left]
+        left = [self._worth_offering(slot, ceiling) for slot in self._slots]
+        starts = [row[~self._is_needy[row]].tolist() for row in left]
         if not all(starts):
             return None
-        bits = self._prices(ceiling)
+        bits = self._prices(np.concatenate(left), ceiling)
         held = [min(row, key=lambda at: (bits[at], -fits[at])) for row in starts]
         spent, n_listed = int(bits[held].sum()), sum(self._n_listed[at] for at in held)
         if spent + header_bits(n_listed, budget.sizes, ceiling) >= budget.limit:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from ..factors import Contrasts, Factor, Steps
 from ..model import CompositionalModel
 from ..rows import Rows, Variables
 from ..rows.sample import Sample
-from .settings import Settings, partners_of
+from .settings import Settings
 from .smoothing import Conditional
 from .terms.density import fit_density
 from .terms.offsets import Offsets
@@ -25,8 +26,9 @@ from .terms.target import fit_target
 # Terms are fitted to so many records at most, or fewer of a very wide table. Their
 # errors are then far below those that a cross-tab could show.
 _RECORDS, _CELLS = 2**17, 2**27
-# Variables beside a table's own parents that its stand-in may use.
-_STAND_INS = 2
+# Terms that stand in for a table are fitted anew on so many parents. Cutting one long
+# fit down would lose what each dropped parent shared with the rest.
+_STAND_INS = 3, 6, 12
 
 
 class Refiner:
@@ -34,7 +36,6 @@ class Refiner:
 
     def __init__(self, rows: Rows, settings: Settings) -> None:
         self._rows, self._settings = rows, settings
-        self._clear = np.zeros((0, 2), np.intp)
 
     @cached_property
     def _small_sample(self) -> Sample:
@@ -60,7 +61,6 @@ class Refiner:
             fitted = self._fitted(offsets, offsets.admit(settings.term_entries))
             return self._with_required(fitted, offsets.rank)
         found = screen(offsets, self._small_sample)
-        self._clear = found.clear
         offsets.keep_detail(found.detailed)
         if any(settings.variables[v].missing_state for v in offsets.parents):
             offsets.rules = skip_rules(offsets, self._sample, settings)
@@ -71,19 +71,24 @@ class Refiner:
         tables: Mapping[Variables, Conditional],
         steps: Mapping[int, Steps],
         families: Sequence[Variables],
+        solutions: Sequence[Solution],
     ) -> list[Solution]:
-        """Return a few terms to stand in for the parents that planned families lose."""
+        """Return terms to stand in for the parents and terms of planned families."""
         offsets = self._offsets(tables, steps)
         offsets.keep_detail(np.zeros(0, np.intp))
-        banned, parents = partners_of(self._settings.forbidden), {}
-        for *planned, child in families:
-            others = self._clear[self._clear[:, 0] == child, 1].tolist()
-            others = [
-                v for v in dict.fromkeys(others) if v not in banned.get(child, ())
-            ]
-            if offsets.n_outputs[child] and tuple(planned) != offsets.parents[child]:
-                parents[child] = np.unique(planned + others[:_STAND_INS])
-        return self._fitted(offsets, parents)
+        ranked = {family[-1]: list(family[:-1]) for family in families}
+        for solution in solutions:
+            own = ranked[solution.child] + solution.parents(offsets.contrasts)
+            ranked[solution.child] = list(dict.fromkeys(own))
+        found = []
+        for fewer, most in pairwise((0, *_STAND_INS)):
+            parents = {
+                child: np.unique([*offsets.parents[child], *own[:most]])
+                for child, own in ranked.items()
+                if len(own) > fewer and offsets.n_outputs[child]
+            }
+            found += self._fitted(offsets, parents)
+        return found
 
     def log_likelihood(self, factors: Sequence[Factor]) -> float:
         """Return how well a stored model fits some of the records."""

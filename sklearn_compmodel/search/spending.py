@@ -12,8 +12,8 @@ import numpy as np
 from ..coding import largest_base, stored_bits
 from ..exceptions import UnacceptableModelError
 from ..factors import Factor, Steps, Terms
-from ..rows import Counts, Variables
-from ..tables import Marginal
+from ..rows import Counts
+from ..tables import Marginal, round_to_base
 from .allocation import NOTHING, Allocation, Option, Slot, allocate
 from .budget import Budget, Step
 from .refining import Refiner
@@ -23,9 +23,11 @@ from .structure import Plan
 from .terms.solution import Solution
 
 # With a target, bits go first to what holds it.
-_WORTH_WITHOUT_TARGET = 0.01
+_WORTH_WITHOUT_TARGET = 0.001
 # Terms that keep this share of their gain leave little to win from cheaper tables.
 _KEPT_GAIN = 0.9
+# In a few hundred bits, a target is best served by many coefficients of a bit or two.
+_COARSE_BASES = 2, 4, 8, 16, 32
 
 
 class Learned(NamedTuple):
@@ -123,12 +125,12 @@ class Spender:
         """Keep the tables and the target whole, if coarser terms lose next to nothing.
 
         That is the usual case at the default budget, and it spares pricing every table
-        at every base, which takes several times as long as the rest of a fit.
+        at every base, which takes ten times as long as the rest of a fit.
         """
         others = [s for s in solutions if not self._is_aim(s)]
-        if not others:
-            return None
         whole = whole + [s.rounded(self._base) for s in solutions if self._is_aim(s)]
+        if not others or self._budget.bits(whole) >= self._budget.limit:
+            return None
         held = Slot([Option(tuple(whole), 0.0, ())])
         found = allocate([held, *map(self._slot, others)], self._budget)
         is_enough = found and found.fit > _KEPT_GAIN * fsum(s.gain for s in others)
@@ -138,34 +140,17 @@ class Spender:
         self, solutions: Sequence[Solution], refiner: Refiner | None
     ) -> Allocation:
         """Weigh tables, steps and terms against each other by their gain per bit."""
-        settings, families = self._settings, self._plan.counts.scopes
+        settings = self._settings
         slots = self._steps.slots(self._base, self._may_lower)
-        aimed = [solution for solution in solutions if self._is_aim(solution)]
+        aimed = [
+            self._aim(s, refiner) for s in solutions if refiner and self._is_aim(s)
+        ]
+        others = [solution for solution in solutions if not self._is_aim(solution)]
         if refiner is None or settings.cover is not None:
-            slots += [*self._tables.slots(), *map(self._slot, solutions)]
+            slots += [*self._tables.slots(), *map(self._slot, others)]
         else:
-            # Terms suit only the table that they were fitted to, so they come with it.
-            bare = self._tables.least(self._base)[1]
-            whole = {s.child: s for s in solutions if not self._is_aim(s)}
-            stand_ins = refiner.fit_instead(
-                bare, self._steps.whole(self._base), families
-            )
-            instead = {solution.child: solution for solution in stand_ins}
-            for slot, family, least in zip(
-                self._tables.slots(), families, bare, strict=True
-            ):
-                options = list(slot.options)
-                for variables, fitted in ((family, whole), (least, instead)):
-                    if solution := fitted.get(family[-1]):
-                        options += self._together(slot, variables, solution)
-                slots.append(Slot(options))
-            slots += map(self._slot, aimed)
-        found = self._buy(slots)
-        if refiner and found and not aimed and any(o.has_terms for o, _ in found.parts):
-            # What terms gain on coarsely stored tables is only estimated, so measure.
-            plain = [Slot([o for o in s.options if not o.has_terms]) for s in slots]
-            both = found, self._buy(plain) or found
-            found = max(both, key=lambda each: refiner.log_likelihood(each.factors))
+            slots += self._refined_tables(others, refiner)
+        found = self._buy(slots + aimed)
         if settings.cover is not None or settings.for_tables().required:
             return found or self._refuse()
         if found is None or aimed:
@@ -184,20 +169,53 @@ class Spender:
         options = [Option((terms,), fit, (solution.child,)) for terms, fit, _ in forms]
         return Slot(options if solution.is_required else [NOTHING, *options])
 
+    def _aim(self, solution: Solution, refiner: Refiner) -> Slot:
+        """Offer the target's terms, and measure what each form keeps of their gain.
+
+        They overlap too much for the estimate that serves the features.
+        """
+        options = list(self._slot(solution).options)
+        for base in _COARSE_BASES if self._may_lower else ():
+            forms = solution.options(min(base, self._base), may_lower=False)
+            options += [Option((terms,), 0.0, (solution.child,)) for terms, *_ in forms]
+        shares = round_to_base(self._plan.counts.tables[-1], self._base)
+        table = Marginal((solution.child,), shares)
+        fits = np.array([refiner.log_likelihood([table, *o.factors]) for o in options])
+        fits -= refiner.log_likelihood([table])
+        fits *= solution.gain / max(fits.max(), 1e-9)
+        return Slot([o._replace(fit=fit) for o, fit in zip(options, fits, strict=True)])
+
+    def _refined_tables(
+        self, solutions: Sequence[Solution], refiner: Refiner
+    ) -> list[Slot]:
+        """Offer each table on its own, and with the terms that were fitted to it."""
+        families, bare = self._plan.counts.scopes, self._tables.least(self._base)[1]
+        steps = self._steps.whole(self._base)
+        instead = refiner.fit_instead(bare, steps, families, solutions)
+        slots = zip(families, self._tables.slots(), strict=True)
+        offered = {family[-1]: slot.options for family, slot in slots}
+        options = {child: list(tables) for child, tables in offered.items()}
+        for scopes, fitted in ((families, solutions), (bare, instead)):
+            scope_of = {scope[-1]: scope for scope in scopes}
+            for solution in fitted:
+                scope = scope_of[child := solution.child]
+                tables = [o for o in offered[child] if o.variables == scope]
+                options[child] += self._together(tables, solution)
+        return list(map(Slot, options.values()))
+
     def _together(
-        self, slot: Slot, variables: Variables, solution: Solution
+        self, tables: Sequence[Option], solution: Solution
     ) -> Iterator[Option]:
         """Offer each form of some terms with their table, at the base that suits it."""
-        tables = [option for option in slot.options if option.variables == variables]
         fits = np.array([table.fit for table in tables])
         bits = stored_bits(
             [t.factors[0] for t in tables], self._budget.sizes, self._base
         )
         for terms, gain, price in solution.options(self._base, self._may_lower):
             table = tables[np.argmax(fits - price * bits)]
-            yield Option((*table.factors, terms), table.fit + gain, variables)
+            yield Option((*table.factors, terms), table.fit + gain, table.variables)
 
-    def _independent(self, aimed: Sequence[Solution]) -> Allocation:
+    def _independent(self, aimed: Sequence[Slot]) -> Allocation:
         """Give up all links of tables, the user's base, and then whole variables."""
         counts = self._plan.counts
         tables = [
@@ -212,7 +230,7 @@ class Spender:
         slots = offer.last_resorts(may_drop=True)
         kept = offer.last_resorts(may_drop=False)
         if aimed:
-            kept = [*slots[:-1], kept[-1], *map(self._slot, aimed)]
+            kept = [*slots[:-1], kept[-1], *aimed]
         if (found := self._buy(kept)) is None and self._settings.required:
             self._refuse()
         return found or self._buy(slots) or Allocation([], [], 0.0, [])

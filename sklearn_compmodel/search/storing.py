@@ -1,9 +1,9 @@
 """What may be stored of exact tables: all of them, or options for the allocator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, islice
-from math import log
+from itertools import combinations, compress, islice
+from math import log, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -104,10 +104,12 @@ class TableOffer:
         ]
 
     def _slots(self, shapes: list[list[_Draft]], bases: Sequence[int]) -> list[Slot]:
+        n_rows = self._plan.counts.n_rows
+        free = _free_fits([d._replace(base=n_rows) for own in shapes for d in own])
         offers = [
-            (slot, draft._replace(base=base))
+            (slot, draft._replace(base=base), free_fit)
             for slot, drafts in enumerate(shapes)
-            for draft in drafts
+            for draft, free_fit in zip(drafts, free, strict=False)
             for base in bases
             if draft is drafts[0]
             or base == bases[-1]
@@ -116,11 +118,11 @@ class TableOffer:
         linked = [offer for offer in offers if len(offer[1].variables) > 1]
         options: list[list[Option]] = [[] for _ in shapes]
         for tuned, some in ((False, offers), (True, linked)):
-            marginals, parts = _smooth([draft for _, draft in some], tuned)
-            for (slot, draft), marginal, own in zip(
+            marginals, parts = _smooth([draft for _, draft, _ in some], tuned)
+            for (slot, draft, free_fit), marginal, own in zip(
                 some, marginals, parts, strict=True
             ):
-                fit = sum(part.fit for part in own) - _free_fit(draft)
+                fit = sum(part.fit for part in own) - free_fit
                 option = Option((marginal,), fit, draft.variables)
                 if self._settings.decomposable:
                     option = option._replace(gives=_pairs(draft.variables))
@@ -146,14 +148,17 @@ def _pairs(variables: Variables) -> frozenset[object]:
     return frozenset(combinations(sorted(variables), 2))
 
 
-def _free_fit(draft: _Draft) -> float:
-    """Return the fit of the uniform distribution, and what noise adds to a draft's.
+def _free_fits(drafts: Sequence[_Draft]) -> Iterator[float]:
+    """Yield the fit of the uniform distribution, and what noise adds to a draft's.
 
-    Expected counts carry the noise of main effects: a nat for each parameter.
+    Expected counts carry the noise of the rows. Leaving rows out shows how much.
     """
-    *parents, child = shape = draft.rows.shape
-    entropy = sum(log(n) for n, new in zip(shape, draft.is_new, strict=True) if new)
-    return (sum(parents) - len(parents)) * (child - 1) - draft.rows.sum() * entropy
+    flattered = _smooth(drafts, True)[1]
+    honest = _smooth([draft._replace(expected=None) for draft in drafts], True)[1]
+    for draft, high, low in zip(drafts, flattered, honest, strict=True):
+        noise = sum(part.fit for part in high) - sum(part.fit for part in low)
+        n_states = prod(compress(draft.rows.shape, draft.is_new))
+        yield noise - draft.rows.sum() * log(n_states)
 
 
 def _without_last_parents(draft: _Draft, n_dropped: int) -> _Draft:

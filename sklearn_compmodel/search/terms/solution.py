@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._typing import Matrix
-from ...factors import MAX_DEGREE, NO_CONTRAST, Terms, coefficient_unit
+from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Terms, coefficient_unit
 
 # Prices of a bit, over the median nats of a coefficient. At each, the terms are cut
-# down to what pays.
-_PRICES = 2.5 ** np.arange(-4, 24)
+# down to what pays, and lose about a bit of precision.
+_PRICES = 4.0 ** np.arange(-2, 16)
 # About what a coefficient takes beyond a zero, and what it takes to name an input.
 _COEFFICIENT_BITS, _NAME_BITS = 3, 4
 # Faint effects that gain fewer nats in all may be chance, and are best rounded away.
@@ -75,6 +75,11 @@ class Solution:
         """Whether the user has asked for a link that only these terms hold."""
         return any(not rule.value for rule in self.rules)
 
+    def parents(self, contrasts: Contrasts) -> list[int]:
+        """Return the first variable of each input, by falling worth."""
+        worth = (np.square(self.coefficients) * self.curvature)[1:].sum(axis=1)
+        return contrasts.variables(self.inputs[1:, 0])[np.argsort(-worth)].tolist()
+
     def rounded(self, base: int) -> Terms:
         """Return all the terms at a base."""
         return self._stored(self._gathered(coefficient_unit(base)), base)[0]
@@ -121,15 +126,16 @@ class Solution:
             if may_lower and price:
                 # Rounding costs a coefficient curvature / (6 base) nats, and a bit
                 # more of precision takes that down by three quarters.
-                wanted = self.curvature[kept].mean() / (4 * price)
+                wanted = self.curvature[kept].mean() / (8 * price)
                 base = min(base, 2 ** round(log2(max(wanted, 1))))
             if last != (last := (base, np.count_nonzero(kept))):
                 terms, values = self._stored(self.coefficients * kept, base)
                 errors = np.square(values - self.coefficients) * self.curvature / 2
+                errors[values == 0] *= together
                 # Each rule saves about a row from an empty cell.
                 gain = self.gain + sum(rule.value > 0 for rule in self.rules)
                 if terms.has_inputs:
-                    yield terms, gain - together * float(errors.sum()), price
+                    yield terms, gain - float(errors.sum()), price
         if self.is_required:
             least = replace(Solution.empty(self.child), rules=self.rules)
             yield least.rounded(1 if may_lower else full_base), 0.0, price
