@@ -9,6 +9,7 @@ from .. import data as sets
 from ..harness import Table, side_by_side
 from ..peers.learners import fit_pybnesian
 from ..peers.structures import smoothed_log_likelihood
+from .fit_speed import OURS
 
 TARGETS = {"tmovie": 50, "bbc": 100}
 QUICK_COLUMNS = 40
@@ -18,38 +19,29 @@ def run(data: Path, quick: bool) -> list[Table]:
     table = Table(
         "Wide tables",
         "Seconds a fit and test log-likelihood in nats a row. PyBNesian climbs hills "
-        "with BIC, and its structure gets half a count in every cell.",
-        [
-            "set",
-            "rows",
-            "columns",
-            "our seconds",
-            "PyBNesian's",
-            "speed-up",
-            "our log-likelihood",
-            "PyBNesian's",
-        ],
+        'with BIC, and its structure gets half a count in every cell. "tables" is ours '
+        'with `structure="tables"`, the same kind of model.',
+        ["set", "rows", "columns", "fit", "seconds", "speed-up", "log-likelihood"],
     )
+    speedups = {}
     columns = slice(QUICK_COLUMNS if quick else None)
     for name in TARGETS:
         train, test = (part.iloc[:, columns] for part in sets.split(data, name))
-        ours, rival = side_by_side(
-            {
-                "ours": partial(CompositionalModelEstimator().fit, train),
-                "PyBNesian": partial(fit_pybnesian, train),
-            },
-            rounds=3,
-            patience=10,
-        ).values()
-        table.add(
-            name,
-            *train.shape,
-            ours.seconds,
-            rival.seconds,
-            rival.seconds / ours.seconds,
-            ours.result.score_samples(test).mean(),
-            smoothed_log_likelihood(rival.result.arcs(), train, test),
+        fitters = {
+            label: partial(CompositionalModelEstimator(structure=kind).fit, train)
+            for label, kind in OURS.items()
+        }
+        fitters["PyBNesian"] = partial(fit_pybnesian, train)
+        runs = side_by_side(fitters, rounds=3, patience=10)
+        for label, (model, seconds, _) in runs.items():
+            if label in OURS:
+                fit = model.score_samples(test).mean()
+            else:
+                fit = smoothed_log_likelihood(model.arcs(), train, test)
+            speedups[name, label] = speedup = runs["PyBNesian"].seconds / seconds
+            table.add(name, *train.shape, label, seconds, speedup, fit)
+    for name, target in TARGETS.items():
+        table.at_least(
+            f"Speed-up of tables on {name}", speedups[name, "tables"], target
         )
-    for name, speedup in zip(TARGETS, table.column("speed-up"), strict=True):
-        table.at_least(f"Speed-up on {name}", speedup, TARGETS[name])
     return [table]

@@ -16,7 +16,7 @@ from .distinct import distinct_records
 from .sample import Sample, sample_blocks
 
 # No power of two, at which transposing a block would thrash the cache.
-BLOCK_ROWS = 15_000
+BLOCK_ROWS = 25_000
 _BLOCK_CELLS = 2**23
 # Past this many cells, indicator matrices are rebuilt in each round to save memory.
 _KEPT_CELLS = 2**25
