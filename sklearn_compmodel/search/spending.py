@@ -212,7 +212,7 @@ class Spender:
             [t.factors[0] for t in tables], self._budget.sizes, self._base
         )
         for terms, gain, price in solution.options(self._base, self._may_lower):
-            table = tables[np.argmax(fits - price * bits)]
+            table = tables[int(np.argmax(fits - price * bits))]
             yield Option((*table.factors, terms), table.fit + gain, table.variables)
 
     def _independent(self, aimed: Sequence[Slot]) -> Allocation:
