@@ -63,6 +63,11 @@ class Reservoir:
     share: float = 1.0
     n_batches: int = 0
 
+    @property
+    def n_cells(self) -> int:
+        """The number of cells that are kept."""
+        return sum(len(part.weights) * len(part.columns) for part in self.parts)
+
     def added(self, batch: Part) -> tuple[Reservoir, Part]:
         """Return the reservoir after a batch, and what it took of the batch."""
         rng = np.random.default_rng(self.n_batches)

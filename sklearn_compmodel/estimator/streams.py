@@ -43,6 +43,9 @@ from .state import FittedState
 _GROWTH = Fraction(11, 10)
 # One drawn row for each real one would add as much noise again as the real ones had.
 _DRAWS_PER_ROW = 4
+# A user's cover is refitted at every batch up to so many cells, which take about a
+# twentieth of a second. Further on, time would grow with the square of the batches.
+_EXACT_CELLS = 2**22
 
 
 def fit_batch(
@@ -179,7 +182,7 @@ def _is_due(
         or stream.totals.total >= _GROWTH * stream.learned_weight
         or stream.parameters != fingerprint(estimator)
         # With no search to pay for, the model can be that of one fit.
-        or (estimator.cover is not None and stream.reservoir.share == 1)
+        or (estimator.cover is not None and stream.reservoir.n_cells <= _EXACT_CELLS)
     )
 
 

@@ -9,7 +9,7 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss
 
 from sklearn_compmodel import OTHER, CompositionalModelEstimator, UnacceptableModelError
-from sklearn_compmodel.estimator import reservoir
+from sklearn_compmodel.estimator import reservoir, streams
 from tests.estimator.samples import survey
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_compmodel.BudgetWarning")
@@ -42,6 +42,16 @@ def test_batches_equal_one_fit(supervised, weights):
     assert batched.model_.to_bytes() == whole.model_.to_bytes()
     assert (batched.data_bits_, batched.n_samples_seen_) == (whole.data_bits_, 900)
     assert_array_equal(batched.score_samples(X, y), whole.score_samples(X, y))
+
+
+def test_a_long_stream_with_a_cover_is_not_refitted_at_every_batch(monkeypatch):
+    X, _ = survey(3000)
+    monkeypatch.setattr(streams, "_EXACT_CELLS", X[:1000].size)
+    estimator = CompositionalModelEstimator(cover=COVER).partial_fit(X[:900])
+    first = estimator.model_
+    assert estimator.partial_fit(X[:10]).model_ is not first
+    second = estimator.partial_fit(X).model_
+    assert estimator.partial_fit(X[:10]).model_ is second
 
 
 def test_the_budget_grows_with_the_stream():
