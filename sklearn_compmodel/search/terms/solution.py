@@ -109,7 +109,8 @@ class Solution:
         self, full_base: int, may_lower: bool
     ) -> Iterator[tuple[Terms, float, float]]:
         """Yield ever cheaper forms, with their gains and the prices they suit."""
-        worth = np.square(self.coefficients) * self.curvature / 2
+        whole = self._gathered(coefficient_unit(full_base))
+        worth = np.square(whole) * self.curvature / 2
         # Where inputs move together, the terms gain more than the sum of their parts.
         together = max(1.0, self.gain / max(float(worth.sum()), 1e-9))
         worth *= together
@@ -129,8 +130,8 @@ class Solution:
                 wanted = self.curvature[kept].mean() / (8 * price)
                 base = min(base, 2 ** round(log2(max(wanted, 1))))
             if last != (last := (base, np.count_nonzero(kept))):
-                terms, values = self._stored(self.coefficients * kept, base)
-                errors = np.square(values - self.coefficients) * self.curvature / 2
+                terms, values = self._stored(whole * kept, base)
+                errors = np.square(values - whole) * self.curvature / 2
                 errors[values == 0] *= together
                 # Each rule saves about a row from an empty cell.
                 gain = self.gain + sum(rule.value > 0 for rule in self.rules)
