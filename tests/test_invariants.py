@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
@@ -125,7 +125,11 @@ def test_some_problems_have_steps_and_terms():
     def has_both(problem):
         return {Steps, Terms} <= set(map(type, problem.fit().model_.factors))
 
-    find(problems(), has_both, settings=settings(max_examples=100, phases=["generate"]))
+    find(
+        problems(),
+        has_both,
+        settings=settings(max_examples=100, phases=[Phase.generate]),
+    )
 
 
 @examples

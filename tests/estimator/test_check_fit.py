@@ -65,7 +65,8 @@ def test_a_true_model_has_normal_errors_and_few_alarms(joint, spread):
     cells, n_alarms = [], 0
     for seed in range(10):
         X = joint.sample(600, random_state=seed)
-        weights = np.random.default_rng(seed).lognormal(0, spread, len(X))
+        # With the seed of the rows, the weights would depend on them.
+        weights = np.random.default_rng(seed + 1000).lognormal(0, spread, len(X))
         check = joint.check_fit(X, sample_weight=weights)
         n_alarms += check.n_flagged > 0
         cells += [table.cell_z.ravel() for table in check]

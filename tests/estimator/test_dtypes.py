@@ -200,7 +200,13 @@ def test_chunks_whose_dictionaries_outgrow_their_indices():
         (pa.table, pa.array(cells("money", 100), pa.decimal32(4, 2))),
         (pa.table, pc.run_end_encode(pa.array(cells("text", 3)))),
         (pa.table, pa.array(['{"a": 1}', "{}", None] * 40, pa.json_())),
-        (pl.DataFrame, pa.array(['{"a": 1}', "{}", None] * 40, pa.json_())),
+        pytest.param(
+            pl.DataFrame,
+            pa.array(['{"a": 1}', "{}", None] * 40, pa.json_()),
+            marks=pytest.mark.skipif(
+                not hasattr(pl, "Extension"), reason="This polars has no extensions."
+            ),
+        ),
     ],
 )
 def test_rarer_arrow_types(frame, array):
@@ -271,7 +277,7 @@ def test_times_too_close_to_tell_apart_can_be_saved(times, categorical):
         ("timedelta64[ns]", pd.Series(dtype="m8[ns]")),
         ("Sparse[int64, 0]", pd.Series(dtype="Sparse[int]")),
         *[(str(kind), pl.Series(dtype=kind)) for _, kind in POLARS if kind != pl.Enum],
-        *[(str(kind), pa.array([], kind)) for name, kind in ARROW if name != "bytes"],
+        *[(str(kind), pa.nulls(0, kind)) for name, kind in ARROW if name != "bytes"],
         ("date32[day][pyarrow]", pd.Series(dtype="date32[pyarrow]")),
     ],
 )

@@ -308,7 +308,10 @@ def _arrow_field(name: str, array: Any, dtype: DType) -> Any:
 
 
 def _join_pandas(frame: Any, j: int, added: Any, sources: np.ndarray) -> Any:
-    return require("pandas", "pandas").concat([frame.iloc[:, j], added]).take(sources)
+    own = frame.iloc[:, j]
+    if hasattr(own.dtype, "tz") and hasattr(added.dtype, "tz"):
+        added = added.dt.tz_convert(own.dtype.tz)  # One zone may be of several kinds.
+    return require("pandas", "pandas").concat([own, added]).take(sources)
 
 
 def _join_polars(frame: Any, j: int, added: Any, sources: np.ndarray) -> Any:

@@ -139,7 +139,9 @@ def describe_moments(cells: Iterable[Any]) -> DType | None:
 
 def describe_objects(cells: np.ndarray) -> DType:
     """Describe a pandas column of objects by the one type that its cells may have."""
-    kind = _OBJECTS.get(get_pandas().api.types.infer_dtype(cells))
+    pandas = get_pandas()
+    # Left in, None makes a column of floats "mixed" for pandas 2.
+    kind = _OBJECTS.get(pandas.api.types.infer_dtype(cells[pandas.notna(cells)]))
     return DType("object", (), DType(kind) if kind else describe_moments(cells))
 
 
@@ -175,7 +177,9 @@ def pandas_dtype(dtype: DType) -> Any:
     """Return the pandas dtype for a description that wraps no other."""
     pandas = require("pandas", "pandas")
     if dtype.name in ("datetime", "duration"):
-        zone = zone_of(dtype)
+        zone: Any = zone_of(dtype)
+        # By its key, a zone is of pandas' own kind, which was pytz before version 3.
+        zone = zone.key if type(zone) is ZoneInfo else zone
         unit = dtype.argument(0)
         return pandas.DatetimeTZDtype(unit, zone) if zone else numpy_dtype(dtype)
     if dtype.name == "string":
