@@ -33,23 +33,24 @@ _SEARCHED_CLASSES = 128
 # Folds steady the choice of inputs, which only short tables need. So there are as
 # many as keep a pass within so many sums.
 _MOST_FOLDS, _SUMS = 4, 2**16
-# A fold holds out this many rows, within a quarter and a tenth of all.
+# So many held-out rows rank the rounds well, and any more are better spent on the fit.
+# A fold holds them out, within a quarter and a tenth of all.
 _HELD_ROWS = 1000
-# An ordered target's place, spread, skew and tails, ever less free to vary.
+# An ordered target's place, spread, skew and tails. They are ever less free to vary,
+# since features mostly move the place, and rows say less of the others.
 _WAVES, _DAMPING = 4, 3
 # In standard errors. Noise ends the rounds near 1, and only logic pays below that.
 _THRESHOLDS = 2.5 * 0.76 ** np.arange(10)
 # The solver's passes between changes of the prior, and for a fit that must converge.
 _FEW_PASSES, _MANY_PASSES = 4, 20
+# Changes of a prior at a time. Each moves it only part of the way to where it settles.
 _UPDATES = 3
-# Nats of held-out loss by which a round counts as better, and as the last worth trying.
+# Nats of held-out loss by which a round counts as better, so that chance admits no
+# inputs, and by which it is so much worse that weaker priors need no trial.
 _BETTER, _HOPELESS = 2, 6
-# Inputs with fewer degrees of freedom cost bits and time, and gain nothing.
-_LEAST_FREEDOM = 0.3
 # The fit is timid where classes are separable, and rash where all is noise. So the
-# held-out rows pick a factor for it, which costs a nat or so if it is far from 1.
+# held-out rows pick a factor for it.
 _SHARPNESS = 1.12 ** np.array([-16, -8, -4, -2, -1, 0, 1, 2, 4, 6, 8, 10])
-_SHARPNESS_COST = np.log1p(8 * np.log(_SHARPNESS) ** 2) / 2
 
 
 class _Learner:
@@ -116,10 +117,10 @@ class _Learner:
         sums = solver.forward(solver.coefficients).reshape(len(held), -1, held.shape[1])
         sums, weights = sums[folds, :, rows].T[None].copy(), held[folds, rows]
         child, scales = self._children(weights[None], rows), np.ones(1, np.float32)
-        losses = _SHARPNESS_COST.copy()
+        losses = np.empty(len(_SHARPNESS))
         for at, sharpness in enumerate(_SHARPNESS.tolist()):
             scaled = sums * sharpness
-            losses[at] += child.losses(scaled, scales, scaled)[0][0] @ weights
+            losses[at] = child.losses(scaled, scales, scaled)[0][0] @ weights
         return float(losses.min()), float(_SHARPNESS[losses.argmin()])
 
     def search(self) -> tuple[Folds, float]:
@@ -142,7 +143,7 @@ class _Learner:
             folds = folds.with_evidence(determined)
             loss, sharpness = self._held_loss(solver, held)
             if loss < least - _BETTER:
-                fitted = fitted.pruned(solver.curvature, solver.means, _LEAST_FREEDOM)
+                fitted = fitted.pruned(solver.curvature, solver.means)
                 least, best = loss, (fitted, sharpness)
             # The first two rounds admit too little to show that the rest will fail.
             elif threshold < _THRESHOLDS[1] and loss > least + _HOPELESS:

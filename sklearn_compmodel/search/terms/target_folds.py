@@ -27,10 +27,10 @@ _FIRST_VARIANCE = 0.15
 # Each own term borrows this much of a well-determined coefficient from all of them.
 # With more, useless features keep too wide a prior.
 _POOLING = 0.7
-# The solver overcounts what the rows determine where few of them are in doubt.
-_WIDENING = 1.2
 # At 0 the sparse prior is a lasso's. This spares strong effects some of its shrinkage.
 _RELAXATION = 0.25
+# Inputs with fewer degrees of freedom cost bits and time, and gain nothing.
+_LEAST_FREEDOM = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ class Folds:
         pool = squares.sum(1, keepdims=True), counts.sum(1, keepdims=True), 1e-6
         by_term = evident_variances(0, pool, (squares, counts, _POOLING)) + 1e-6
         variances = self.variances.copy()
-        variances[:, at] = _WIDENING * by_term[:, self.terms[at] - 1] * self.damping[at]
+        variances[:, at] = by_term[:, self.terms[at] - 1] * self.damping[at]
         return replace(self, variances=variances)
 
     def reweighted(self, curvature: Matrix, threshold: float) -> Folds:
@@ -151,9 +151,9 @@ class Folds:
         sparse = ratios * (1 + ratios) ** _RELAXATION / information
         return replace(self, variances=np.where(self.terms < 0, sparse, self.variances))
 
-    def pruned(self, curvature: Matrix, means: Matrix, least: float) -> Folds:
-        """Drop the admitted inputs that have under `least` degrees of freedom."""
-        is_kept = self.variances * self._information(curvature) > least
+    def pruned(self, curvature: Matrix, means: Matrix) -> Folds:
+        """Drop the admitted inputs that have next to no freedom."""
+        is_kept = self.variances * self._information(curvature) > _LEAST_FREEDOM
         is_kept |= self.terms >= 0
         coefficients = self.coefficients * is_kept[:, None]
         coefficients[..., 0] += (self.coefficients - coefficients) @ means

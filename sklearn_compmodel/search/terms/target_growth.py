@@ -24,14 +24,8 @@ from .target_inputs import Features, Products, alone
 _STEMS, _BATCH = 96, 36
 # Outputs past this many widen no batch, so that time is linear in the classes.
 _MOST_OUTPUTS = 32
-# One stem's products share their rows, so two of them say all that it has to say.
-_PER_STEM = 2
-# The share of stems that give up a contrast, so as to trade it for a better one.
-_SWAPS = 0.3
 # Others' effects may hide some of a product's, so it gets a trial below the threshold.
 _LENIENCY = 0.8
-# An input leaves a fold below so many degrees of freedom.
-_LEAST_FREEDOM = 0.1
 
 
 class _Stems(NamedTuple):
@@ -74,7 +68,7 @@ def grown(
     )
     squares = np.square(multipliers)
 
-    folds = folds.pruned(solver.curvature, solver.means, _LEAST_FREEDOM)
+    folds = folds.pruned(solver.curvature, solver.means)
     places = {p: at for at, p in enumerate(map(tuple, folds.products.tolist()))}
     n_old, batch = len(places), int(_BATCH * size)
     variances = np.pad(folds.variances, [(0, 0), (0, batch * len(stems))])
@@ -111,9 +105,9 @@ def _draw_stems(
     best = np.argsort(-keys)[: min(n_stems, np.count_nonzero(keys))]
     outputs, at = np.divmod(best, len(products))
     stems = products[at]
-    degrees = (stems != NO_CONTRAST).sum(axis=1)
-    swaps = (degrees == max_degree) | (degrees > 1) & (rng.random(len(at)) < _SWAPS)
-    stems[swaps, rng.integers(degrees[swaps])] = NO_CONTRAST
+    # A full product gives up a contrast, so as to trade it for a better one.
+    full = np.flatnonzero(stems[:, max_degree - 1] != NO_CONTRAST)
+    stems[full, rng.integers(max_degree, size=len(full))] = NO_CONTRAST
     # Two features may matter together though neither does alone.
     blind = rng.permutation(factors)[: n_stems // 4 * (max_degree > 1)]
     # The constant's products are single thresholds.
@@ -126,22 +120,17 @@ def _draw_stems(
 def _best(
     features: Features, stems: Products, factors: Numbers, scores: Matrix
 ) -> Iterator[tuple[tuple[int, ...], tuple[int, int]]]:
-    """Yield the allowed products that score enough, best first, with their cells."""
-    inside = features.contrasts.variables(stems)
-    variables, firsts, owners = np.unique(
-        features.contrasts.variables(factors), return_index=True, return_inverse=True
-    )
-    # A variable's contrasts are near twins, so only its best one is offered.
-    best = np.maximum.reduceat(scores, firsts, axis=1)
-    best[(inside[:, :, None] == variables).any(axis=1)] = np.inf
+    """Yield each stem's best allowed product if it scores enough, with its cell.
+
+    The best come first. A stem's other products share its rows, and say little more.
+    """
+    inside, variables = map(features.contrasts.variables, (stems, factors))
+    scores[(inside[:, :, None] == variables).any(axis=1)] = 0
     for a, b in features.forbidden.tolist():
-        best[np.ix_((inside == a).any(axis=1), variables == b)] = np.inf
-    scores = scores * (scores == best[:, owners])
-    columns = np.argsort(-scores, axis=1)[:, :_PER_STEM]
-    rows, columns = np.arange(len(stems)).repeat(columns.shape[1]), columns.ravel()
-    found = scores[rows, columns]
-    order = np.argsort(-found)[: np.count_nonzero(found > _LENIENCY)]
-    rows, columns = rows[order], columns[order]
+        scores[np.ix_((inside == a).any(axis=1), variables == b)] = 0
+    found = scores.max(axis=1, initial=0)
+    rows = np.argsort(-found)[: np.count_nonzero(found > _LENIENCY)]
+    columns = scores[rows].argmax(axis=1) if len(rows) else rows
     products = stems[rows]
     products[:, -1] = factors[columns]
     return zip(
