@@ -29,7 +29,7 @@ from .target_rows import Evidence, weigh
 _MOST_RECORDS, _MOST_CELLS = 2**16, 2**26
 # Classes share their inputs and priors, and their odds do not depend on other classes.
 # So the search sees only the commonest, and its time stops growing with their number.
-_SEARCHED_CLASSES = 128
+_SEARCHED_CLASSES = 256
 # Folds steady the choice of inputs, which only short tables need. So there are as
 # many as keep a pass within so many sums.
 _MOST_FOLDS, _SUMS = 4, 2**16
@@ -156,10 +156,12 @@ class _Learner:
         children = self._children(weights[None])
         has_new_classes = len(self._outputs) > len(folds.output_damping)
         folds, solver = self._start(folds.averaged(len(self._outputs)), children)
-        folds, determined = _solve(folds, solver, _MANY_PASSES)
-        if has_new_classes:  # More rivals call for larger effects.
+        if has_new_classes:
+            # More rivals call for larger effects, and so for a wider prior.
+            folds, determined = _solve(folds, solver, 2 * _FEW_PASSES)
             folds = folds.with_evidence(determined)
-        folds, determined = _solve(folds, solver, _MANY_PASSES)
+        for _ in range(1 if has_new_classes else 2):
+            folds, determined = _solve(folds, solver, _MANY_PASSES)
         coefficients = sharpness * solver.coefficients.T
         self._fill_rare_states(folds, coefficients, solver.means, determined[0].T)
         return Solution(
