@@ -37,6 +37,7 @@ _BLUR = 0.02
 _USUAL_ROUNDS, _MOST_ROUNDS, _ROUND_CELLS = 6, 30, 2**18
 # In which groups of rows gaps crowd is looked up for the columns that have most.
 _WATCHED_COLUMNS = 16
+# A group in which fewer rows are known has nothing to restore.
 _FEW_ROWS = 10
 # More rows would hardly change the draws that a working model makes.
 _WORKING_ROWS = 2**15
@@ -130,7 +131,6 @@ def _n_rounds(rows: Rows, known: Sequence[CountTable]) -> int:
     gappiest = np.argsort(np.where(shares > 0, shares, 2), kind="stable")
     gaps = rows.total(_count_gaps, gappiest[:_WATCHED_COLUMNS]) / rows.unit
     sizes = np.concatenate(known)[:, None] / rows.unit
-    # A group that all but never answers has nothing to restore.
     crowded = gaps / (sizes + _FEW_ROWS) * (sizes - gaps >= _FEW_ROWS)
     lost = np.clip(
         max(1 - shares[gappiest[:2]].prod(), crowded.max()), _BLUR, 1 - _BLUR

@@ -40,7 +40,8 @@ class StepOffer:
     @classmethod
     def of(cls, rows: Rows, settings: Settings) -> StepOffer:
         """Choose steps for the variables that `settings` name."""
-        # A table of three such variables has about three rows a cell.
+        # A table of three such variables has about three rows a cell. Two steps
+        # could show no bend.
         n_steps = round(0.7 * (rows.weight / rows.unit) ** (1 / 3))
         n_steps = min(max(n_steps, 3), _MOST_STEPS)
         longest = _LONGEST_SCALE if settings.has_terms else inf

@@ -12,6 +12,7 @@ from ..._typing import Matrix
 
 # Entries in one (children x states x rows) work array, so that it stays in the cache.
 _BLOCK_ENTRIES = 2**18
+# In a block of fewer rows, NumPy's calls cost more than their work.
 _FEWEST_ROWS = 128
 # Within these logits, no float32 overflows or turns so tiny that it is slow.
 _LOWEST, _HIGHEST = -40, 20

@@ -30,8 +30,6 @@ _DETAILED_OUTPUTS = 2048
 # Nats by which a pair must beat the number of pairs, and deviations by which all tests
 # together must beat chance: noise passes either about once in a few hundred tables.
 _CLEAR = 3
-# The same in deviations for the tests of one variable, which are fewer and skewed.
-_CLEAR_TOGETHER = 6
 # One clear pair must not pass for dependence everywhere.
 _LARGEST_TEST = 10
 # A test is far from normal if its variance is expected to be below this.
@@ -46,7 +44,7 @@ class Screening(NamedTuple):
     Attributes
     ----------
     clear : ndarray of shape (n_pairs, 2)
-        A child and an earlier variable, by falling evidence for each coefficient.
+        A child and an earlier variable, for each pair that stands out.
     is_dense : bool
         Whether the other pairs, too, are more dependent than chance would make them.
     detailed : ndarray
@@ -72,7 +70,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     variances *= roots / 2
     typical = variances @ roots / np.linalg.norm(roots)
     n_variables = len(offsets.rank)
-    found, totals = [np.zeros((0, 6))], np.zeros((2, n_variables))
+    found, excess, chance = [np.zeros((0, 5))], 0.0, 0.0
     for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
         rows = slice(start, start + _OUTPUTS_AT_ONCE)
         children, parents = outputs[rows], outputs[: rows.stop]
@@ -91,36 +89,27 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
         for marks, child in zip(is_open, children.variables.tolist(), strict=True):
             marks[list(offsets.parents[child])] = False
         weights *= is_open[:, parents.variables]
-        excess = weights * (np.minimum(tests, _LARGEST_TEST) - 1)
-        for total, values in zip(totals, [excess, 2 * np.square(weights)], strict=True):
-            total += np.bincount(children.variables, values.sum(axis=1), n_variables)
-            total += np.bincount(parents.variables, values.sum(axis=0), n_variables)
+        excess += float(np.vdot(weights, np.minimum(tests, _LARGEST_TEST) - 1))
+        chance += 2 * float(np.vdot(weights, weights))
 
-    ranked = np.vstack(found)
-    ranked = ranked[np.argsort(-ranked[:, 0], kind="stable")]
-    pairs, kinds = ranked[:, 2:4].astype(np.intp), ranked[:, 4:]
+    listed = np.vstack(found)
+    evidence = listed[:, 0]
+    pairs, kinds = listed[:, 1:3].astype(np.intp), listed[:, 3:]
     cost = log(len(outputs.starts) ** 2 / 2 + 1) + _CLEAR
-    is_clear = ranked[:, 1] > cost
     # A smooth link shows in the detail too, but less clearly than in the first waves.
     is_detail = kinds == Kind.DETAIL
     pair = np.unique(pairs @ [n_variables, 1], return_inverse=True)[1]
-    smooth = np.bincount(pair, ranked[:, 1] * ~is_detail.any(axis=1))[pair]
-    detailed = np.unique(pairs[(ranked[:, 1] > cost + smooth)[:, None] & is_detail])
-    # With many faint links, half that will do for the best. They alone will not, since
-    # one heavy row swells all tests of a variable.
-    variables, firsts = np.unique(pairs, return_index=True)
-    is_diffuse = totals[0] > _CLEAR_TOGETHER * np.sqrt(totals[1])
-    best = firsts[is_diffuse[variables]] // 2
-    is_clear[best] = ranked[best, 1] > cost / 2
-    excess, chance = totals.sum(axis=1) / 2
-    return Screening(pairs[is_clear], bool(excess > _CLEAR * sqrt(chance)), detailed)
+    smooth = np.bincount(pair, evidence * ~is_detail.any(axis=1))[pair]
+    detailed = np.unique(pairs[(evidence > cost + smooth)[:, None] & is_detail])
+    clear = pairs[evidence > cost]
+    return Screening(clear, excess > _CLEAR * sqrt(chance), detailed)
 
 
 def _notable(tests: Matrix, children: Basis, parents: Basis) -> NDArray[np.float64]:
     """List the pairs of blocks whose tests stand out.
 
-    Each has its evidence for a coefficient and in all, under the prior variance that
-    suits it best, and then its two variables and their kinds.
+    Each has its evidence, under the prior variance that suits it best, and then its
+    two variables and their kinds.
     """
     sizes = children.lengths[:, None] * parents.lengths
     sums = block_sums(tests, children, parents)
@@ -129,7 +118,7 @@ def _notable(tests: Matrix, children: Basis, parents: Basis) -> NDArray[np.float
     each = (means - 1 - np.log(means)) / 2
     ends = children.blocks[at[0]], parents.blocks[at[1]]
     variables, kinds = [e.variables for e in ends], [e.kinds for e in ends]
-    return np.transpose([each, each * sizes[at], *variables, *kinds])
+    return np.transpose([each * sizes[at], *variables, *kinds])
 
 
 def candidates(
