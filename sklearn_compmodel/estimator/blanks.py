@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .. import columns
 from ..columns.encoding import columns_of
 from ..domain import Domain, abridged, gaps_of
 from ..exceptions import warn
+from ..search.terms.skips import tally_answers
 
 # Rows times columns times columns with gaps, which is about a second's work.
 _MOST_STEPS = 2**30
@@ -63,10 +63,9 @@ def _filters(
     rates = rows @ is_answered / rows.sum()
     best, filters = _SHARE_OF_BLANKS * (1 - rates) * rows.sum(), np.full(len(asked), -1)
     for i, states in enumerate(codes.T):
-        by_state = sparse.csr_array(
-            (rows * ~is_gap[:, i], (states.clip(0), np.arange(len(rows))))
+        totals, answers = tally_answers(
+            states.clip(0), rows * ~is_gap[:, i], is_answered
         )
-        totals, answers = by_state.sum(axis=1)[:, None], by_state @ is_answered
         due = totals * rates
         is_shut = (answers <= _STRAY_ANSWERS * due) & (due >= _DUE_IN_A_STATE)
         n_shut = (totals * is_shut).sum(axis=0)

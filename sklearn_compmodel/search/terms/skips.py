@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from ..._typing import Matrix
 from ...domain import Domain
 from ...factors import NO_CONTRAST
 from ...rows.sample import Sample
@@ -62,6 +63,14 @@ def skip_rules(
     return rules
 
 
+def tally_answers(
+    states: NDArray[np.integer], weights: Matrix, answered: Matrix
+) -> tuple[Matrix, Matrix]:
+    """Return a column of each state's rows, and their answers to each question."""
+    marks = csr_array((weights, (states.astype(np.int32), np.arange(len(states)))))
+    return marks.sum(axis=1)[:, None], marks @ answered
+
+
 def _patterns(
     domain: Domain, offsets: Offsets, sample: Sample
 ) -> Iterator[tuple[int, int, int, float]]:
@@ -77,13 +86,9 @@ def _patterns(
     weights, sizes = sample.weights, offsets.contrasts.sizes[variables]
     rates, found = weights @ answered / weights.sum(), []
     cost = log(max(sizes.sum() * len(questions), 1))
-    for gate, size in zip(variables.tolist(), sizes.tolist(), strict=True):
-        states = sample.codes[:, gate].astype(np.int32)
-        marks = csr_array(
-            (weights, (states, np.arange(len(states)))), (size, len(states))
-        )
-        due = marks.sum(axis=1)[:, None] * rates * (np.array(questions) != gate)
-        is_empty = marks @ answered == 0
+    for gate in variables.tolist():
+        rows, answers = tally_answers(sample.codes[:, gate], weights, answered)
+        due, is_empty = rows * rates * (np.array(questions) != gate), answers == 0
         # If rates vary freely between groups, a cell is empty by chance 1 / (1 + due).
         telling = due / (1 + due)
         shares = (is_empty - 1 + telling).sum(axis=1).clip(0) / (
