@@ -25,8 +25,9 @@ SCREENED_RECORDS = 2**12
 _CELLS = 2**23  # of the residuals, for which very wide tables give up records
 # So that no matrix grows with the square of the outputs.
 _OUTPUTS_AT_ONCE = 512
-# Detail makes a scale's tests ten times as many, which a wide table cannot afford.
-_DETAILED_OUTPUTS = 2048
+# A table with more outputs cannot afford a scale's detail, which makes its tests ten
+# times as many, nor weak terms that the screen has not asked for.
+_NARROW_OUTPUTS = 2048
 # Nats by which a pair must beat the number of pairs, and deviations by which all tests
 # together must beat chance: noise passes either about once in a few hundred tables.
 _CLEAR = 3
@@ -46,7 +47,7 @@ class Screening(NamedTuple):
     clear : ndarray of shape (n_pairs, 2)
         A child and an earlier variable, for each pair that stands out.
     is_dense : bool
-        Whether the other pairs, too, are more dependent than chance would make them.
+        Whether the other pairs get terms too.
     detailed : ndarray
         The scales that have effects too rough for a few waves.
     """
@@ -58,7 +59,8 @@ class Screening(NamedTuple):
 
 def screen(offsets: Offsets, sample: Sample) -> Screening:
     """Test each output against those of all earlier variables."""
-    if len(offsets.outputs) > _DETAILED_OUTPUTS:
+    is_narrow = len(offsets.outputs) <= _NARROW_OUTPUTS
+    if not is_narrow:
         offsets.keep_detail(np.zeros(0, np.intp))
     outputs = offsets.outputs
     sample = sample.first(min(SCREENED_RECORDS, _CELLS // max(len(outputs), 1)))
@@ -101,8 +103,11 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     pair = np.unique(pairs @ [n_variables, 1], return_inverse=True)[1]
     smooth = np.bincount(pair, evidence * ~is_detail.any(axis=1))[pair]
     detailed = np.unique(pairs[(evidence > cost + smooth)[:, None] & is_detail])
-    clear = pairs[evidence > cost]
-    return Screening(clear, excess > _CLEAR * sqrt(chance), detailed)
+    # Tables are blind to order, so they miss trends that are plain in a cross-tab, yet
+    # too few to stand out among all tests.
+    has_trends = is_narrow and max(offsets.contrasts.n_ordered) > 2
+    is_dense = bool(has_trends or excess > _CLEAR * sqrt(chance))
+    return Screening(pairs[evidence > cost], is_dense, detailed)
 
 
 def _notable(tests: Matrix, children: Basis, parents: Basis) -> NDArray[np.float64]:

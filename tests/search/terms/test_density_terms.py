@@ -174,3 +174,21 @@ def test_a_users_cover_keeps_a_required_term_and_an_entry_too_wide_for_one(base)
     assert read.cover == fitted.cover_
     wide = Model(cover=[*cover, tuple(range(6))], base=base).fit(noise)
     assert wide.domain_.names in wide.cover_
+
+
+def test_a_small_survey_keeps_a_pay_gap_that_no_single_test_makes_clear():
+    kept = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        is_woman, school = rng.random(500) < 0.5, rng.integers(8, 19, 500)
+        X = pd.DataFrame(rng.integers(5, size=(500, 6)), columns=list("abcdef"))
+        X["sex"], X["school"] = np.where(is_woman, "f", "m"), school
+        X["job"] = np.where(rng.random(500) < 0.2 + 0.5 * is_woman, "office", "plant")
+        X["hours"] = 30 + 5 * (X["job"] == "plant") + rng.integers(8, size=500)
+        X["a"] += (school > 13) * 2 + (X["job"] == "office") * 2
+        X["wage"] = 0.3 * school - 0.3 * is_woman + rng.normal(size=500)
+        model = Model().fit(X).model_
+        women, men = (model.expectation("wage", {"sex": sex}) for sex in "fm")
+        kept.append([men - women, np.diff(X.groupby("sex")["wage"].mean())[0]])
+    modelled, seen = np.mean(kept, axis=0)
+    assert modelled > 0.6 * seen
