@@ -112,14 +112,11 @@ class Terms:
         # As unsigned numbers, the padding is the largest.
         inputs = np.sort(inputs[rows].astype(np.uint64), axis=1).view(np.int64)
         order = np.lexsort([*inputs.T[::-1], (inputs != NO_CONTRAST).sum(axis=1)])
-        return cls(
-            child,
-            base,
-            scale,
-            inputs[order],
-            outputs[columns].astype(np.int64),
-            coefficients[rows[order, None], columns].astype(np.int64),
-        )
+        numbers = coefficients[rows[order, None], columns].astype(np.int64)
+        arrays = inputs[order], outputs[columns].astype(np.int64), numbers
+        for array in arrays:  # A model can then hold these very terms, priced once.
+            array.flags.writeable = False
+        return cls(child, base, scale, *arrays)
 
     @property
     def has_inputs(self) -> bool:

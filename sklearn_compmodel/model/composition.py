@@ -577,7 +577,12 @@ class CompositionalModel:
 
 
 def _read_only(factor: Factor) -> Factor:
-    arrays = {k: np.array(v) for k, v in vars(factor).items() if type(v) is np.ndarray}
+    arrays = {
+        name: np.array(value)
+        for name, value in vars(factor).items()
+        if type(value) is np.ndarray
+        and (value.flags.writeable or not value.flags.owndata)
+    }
     for array in arrays.values():
         array.flags.writeable = False
-    return replace(factor, **arrays)  # type: ignore[arg-type]
+    return replace(factor, **arrays) if arrays else factor  # type: ignore[arg-type]

@@ -13,10 +13,11 @@ import pytest
 from sklearn.metrics import log_loss
 
 from sklearn_compmodel import CompositionalModelEstimator as Model
+from sklearn_compmodel import coding
 from sklearn_compmodel.coding import model_bits
 from sklearn_compmodel.rows import LocalRows
 from sklearn_compmodel.rows.sample import Sample
-from sklearn_compmodel.search import gaps, refining, spending, steps, storing
+from sklearn_compmodel.search import gaps, refining, spending, storing
 from sklearn_compmodel.search.structure import (
     criteria,
     extensions,
@@ -146,7 +147,6 @@ def test_new_rows_fit_worse_without(
         (density, "_SETTLED", 0, mild_pair, 2000),
         (density, "_FIRST_RECORDS", HUGE, near_copies, 16_000),
         (screening, "_LEAST_SPREAD", 0, rare_mismatches, 300),
-        (steps, "_LONGEST_SCALE", HUGE, codes, 20_000),
     ],
     ids=name_of,
 )
@@ -196,6 +196,12 @@ def test_one_clear_pair_is_no_dependence_everywhere(spy):
     assert not found[0].is_dense
 
 
+def test_a_fit_prices_each_childs_terms_once(spy):
+    priced = spy(coding.terms, "_write_body", lambda _, terms: terms.child)
+    Model().fit(drawn(battery, 600))
+    assert len(priced) == len(set(priced)) > 5
+
+
 def test_large_tables_are_not_offered_at_tiny_bases(spy):
     cells = spy(storing, "round_to_base", lambda table, base: table.size / base)
     Model(max_bits_ratio=0.05).fit(drawn(network, 600))
@@ -240,6 +246,11 @@ def test_steps_spare_short_scales_and_stay_few():
     assert n_steps(np.arange(20)[:, None] % 10) == 3
     assert n_steps(np.arange(1000)[:, None] % 20) == 7
     assert n_steps(np.arange(100_000)[:, None] % 60) == 16
+
+
+def test_tables_tell_hundreds_of_whole_codes_apart():
+    (table,) = Model().fit(drawn(codes, 20_000)).model_.marginals
+    assert max(table.numerators.shape) == 200
 
 
 def test_a_column_of_many_labels_has_few_outputs(spy):
