@@ -26,7 +26,8 @@ _DESIGN_CELLS = 2**26
 # The prior variance of a term starts as the product of these for its two kinds.
 _FIRST_VARIANCE = np.array([0.5, 0.5, 0.3, 0.3, 0.1], np.float32)
 # A pool of terms counts for so many coefficients in each of its members' variances.
-_POOLING = 5
+# With more, many faint terms hold a tight one down.
+_POOLING = 2
 # Under the variance that the evidence gives, a battery of scales loses a tenth of its
 # correlations. A wider one for slopes keeps them, and fits new rows as well.
 _SLOPE_WIDENING = 2.5
