@@ -115,6 +115,7 @@ def spy(monkeypatch):
         (basis, "_WAVES", 1, battery, 600, 1, 0.05),
         (basis, "_HEAP", HUGE, heaped, 1500, 1, 0.05),
         (density, "_POOLING", 1e-3, curves, 1500, 1, 0.02),
+        (density, "_FIRST_VARIANCE", 1e-4, curves, 1500, 1, 0.1),
         (density, "_ROUNDS", 1, curves, 1500, 1, 0.1),
         (density, "_PASSES", 1, curves, 1500, 1, 0.02),
         (solver, "_SCALE_VARIANCE", 1e-6, battery, 600, 1, 0.1),
@@ -124,7 +125,7 @@ def spy(monkeypatch):
         (storing, "_MAX_CELLS_PER_NUMERATOR", 0, network, 600, 0.05, 0.01),
         (solution, "_PRICES", np.zeros(0), battery, 600, 0.1, 0.01),
         (solution, "_COEFFICIENT_BITS", 0, battery, 600, 0.07, 0.01),
-        (solution, "_NAME_BITS", 0, battery, 600, 0.07, 0.005),
+        (solution, "_NAME_BITS", 0, near_copies, 600, 0.05, 0.01),
     ],
     ids=name_of,
 )
@@ -143,7 +144,7 @@ def test_new_rows_fit_worse_without(
 @pytest.mark.parametrize(
     ("module", "name", "off", "source", "n_rows"),
     [
-        (solver, "_STALE", 0, battery, 600),
+        (solver, "_STALE", 0, curves, 1500),
         (density, "_SETTLED", 0, mild_pair, 2000),
         (density, "_FIRST_RECORDS", HUGE, near_copies, 16_000),
         (screening, "_LEAST_SPREAD", 0, rare_mismatches, 300),
@@ -169,22 +170,6 @@ def test_tables_are_cut_down_only_once_terms_would_lose_much(spy):
     for bits, n_offers in (0.95 * whole.model_bits_, 0), (1.02 * tables, 1):
         fitted = Model(max_bits_ratio=bits / whole.data_bits_).fit(X)
         assert (fitted.stop_reason_, len(offers)) == ("budget", n_offers)
-
-
-@pytest.mark.parametrize(
-    ("name", "off"),
-    [("_FIRST_TRUST", 5), ("_FIRST_VARIANCE", np.full(5, 0.3))],
-    ids=name_of,
-)
-def test_the_one_link_of_a_narrow_table_shrinks_without(monkeypatch, name, off):
-    def correlation():
-        fits = (Model().fit(drawn(mild_pair, 300, seed)) for seed in range(4))
-        draws = np.vstack([each.sample(20_000, random_state=0) for each in fits])
-        return np.corrcoef(draws.T)[0, 1]
-
-    usual = correlation()
-    monkeypatch.setattr(density, name, off)
-    assert correlation() < 0.98 * usual
 
 
 def test_one_clear_pair_is_no_dependence_everywhere(spy):

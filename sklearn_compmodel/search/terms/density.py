@@ -23,16 +23,14 @@ _OUTPUTS, _CELLS = 256, 2**24
 _PASS_CELLS = 2**26
 # Most (inputs x records) cells. Wider designs get fewer records.
 _DESIGN_CELLS = 2**26
-# The prior variance of a term starts as the product of these for its two kinds.
-_FIRST_VARIANCE = np.array([0.5, 0.5, 0.3, 0.3, 0.1], np.float32)
+# The prior variance that a term starts from. Updates leave a smaller one too slowly.
+_FIRST_VARIANCE = 0.2
 # A pool of terms counts for so many coefficients in each of its members' variances.
 # With more, many faint terms hold a tight one down.
 _POOLING = 2
 # Under the variance that the evidence gives, a battery of scales loses a tenth of its
 # correlations. A wider one for slopes keeps them, and fits new rows as well.
 _SLOPE_WIDENING = 2.5
-# The first guess counts for less, or it would halve the one link of a narrow table.
-_FIRST_TRUST = 0.2
 # Variances are found on so many records, if the sample is several times as long.
 _FIRST_RECORDS, _LONG = 2**12, 2
 # Variances need many updates to reach a tight link, and few steps in between. They
@@ -115,7 +113,7 @@ def _solve_by_evidence(
     """
     damping = outputs.damping[:, None] * inputs.damping
     row_kinds, kinds = outputs.blocks.kinds[:, None], inputs.blocks.kinds
-    variances = first = _FIRST_VARIANCE[row_kinds] * _FIRST_VARIANCE[kinds]
+    variances = np.full(allowed.shape, _FIRST_VARIANCE)
     are_slopes = (row_kinds == Kind.SLOPE) & (kinds == Kind.SLOPE)
     widths = allowed * np.where(are_slopes, _SLOPE_WIDENING, 1)
     rows = np.arange(len(row_kinds))[:, None]
@@ -135,6 +133,6 @@ def _solve_by_evidence(
             [np.bincount(pool, each.ravel())[pool].reshape(each.shape) for each in sums]
             for pool in pools
         ]
-        levels = zip([*pooled, sums], (_FIRST_TRUST, _POOLING, _POOLING), strict=True)
-        variances = evident_variances(first, *((a, b, n) for (a, b), n in levels))
+        levels = ((total, count, _POOLING) for total, count in [*pooled, sums])
+        variances = evident_variances(_FIRST_VARIANCE, *levels)
     return prior
