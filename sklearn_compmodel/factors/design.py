@@ -150,17 +150,13 @@ class Inputs:
             at = slice(start, min(start + step, self.n_dense))
             n_smooth, n_ranges = self._depths[:, at].max(axis=1).tolist()
             # Ranges are multiplied as bytes, in an eighth of the time.
-            if not n_smooth:
-                yield (
-                    at,
-                    _product(flags, self._range_rows[: n_ranges or 1, at]).astype(
-                        dtype
-                    ),
-                )
-                continue
-            values = _product(smooth, self._smooth_rows[:n_smooth, at])
-            if n_ranges:
-                values *= _product(flags, self._range_rows[:n_ranges, at])
+            ranges = self._range_rows[: n_ranges or 1, at]
+            if n_smooth:
+                values = _product(smooth, self._smooth_rows[:n_smooth, at])
+                if n_ranges:
+                    values *= _product(flags, ranges)
+            else:
+                values = _product(flags, ranges).astype(dtype)
             yield at, values
 
     def _sparse(self, codes: NDArray[Any], dtype: DTypeLike) -> csr_array:

@@ -249,16 +249,13 @@ class Network:
         chances = np.exp(self.log_conditional(states.T, child))
         centred = outputs[states[child]] - chances @ outputs
         if child not in self._term_layouts:
-            inputs, (scopes, term_of) = (
-                Inputs(self.contrasts, terms.inputs),
-                self.scopes(child),
-            )
+            inputs = Inputs(self.contrasts, terms.inputs)
+            scopes, term_of = self.scopes(child)
             places = term_of[inputs.order], np.arange(len(term_of))
-            shape = len(scopes), len(term_of)
-            self._term_layouts[child] = (
-                inputs,
-                csr_array((np.ones(shape[1]), places), shape),
+            by_term = csr_array(
+                (np.ones(len(term_of)), places), (len(scopes), len(term_of))
             )
+            self._term_layouts[child] = inputs, by_term
         inputs, by_term = self._term_layouts[child]
         values = inputs.design(states.T).listed()
         values *= terms.coefficients[inputs.order] @ centred.T

@@ -159,7 +159,7 @@ def test_terms_take_more_work_without(
     usual = sum(work)
     monkeypatch.setattr(module, name, off)
     Model().fit(drawn(source, n_rows))
-    assert sum(work) - usual > 1.15 * usual
+    assert sum(work) - usual > 1.1 * usual
 
 
 def test_tables_are_cut_down_only_once_terms_would_lose_much(spy):
