@@ -114,7 +114,7 @@ def spy(monkeypatch):
     [
         (basis, "_WAVES", 1, battery, 600, 1, 0.05),
         (basis, "_HEAP", HUGE, heaped, 1500, 1, 0.05),
-        (density, "_POOLING", 1e-3, curves, 1500, 1, 0.02),
+        (density, "_trust", lambda _: 1e-3, curves, 1500, 1, 0.02),
         (density, "_FIRST_VARIANCE", 1e-4, curves, 1500, 1, 0.1),
         (density, "_ROUNDS", 1, curves, 1500, 1, 0.1),
         (density, "_PASSES", 1, curves, 1500, 1, 0.02),

@@ -25,16 +25,13 @@ _PASS_CELLS = 2**26
 _DESIGN_CELLS = 2**26
 # The prior variance that a term starts from. Updates leave a smaller one too slowly.
 _FIRST_VARIANCE = 0.2
-# A pool of terms counts for so many coefficients in each of its members' variances.
-# With more, many faint terms hold a tight one down.
-_POOLING = 2
 # Under the variance that the evidence gives, a battery of scales loses a tenth of its
 # correlations. A wider one for slopes keeps them, and fits new rows as well.
 _SLOPE_WIDENING = 2.5
 # Variances are found on so many records, if the sample is several times as long.
 _FIRST_RECORDS, _LONG = 2**12, 2
 # Variances need many updates to reach a tight link, and few steps in between. They
-# end once the loss moves by less than this share.
+# end once the children's losses move by less than this share.
 _ROUNDS, _PASSES, _SETTLED = 10, 3, 5e-4
 
 
@@ -118,14 +115,17 @@ def _solve_by_evidence(
     widths = allowed * np.where(are_slopes, _SLOPE_WIDENING, 1)
     rows = np.arange(len(row_kinds))[:, None]
     pools = [(key * len(Kind) + kinds).ravel() for key in (row_kinds, rows)]
+    trust = _trust(
+        np.bincount(pools[1], allowed.ravel())[pools[1]].reshape(allowed.shape)
+    )
     prior = np.empty_like(solver.coefficients)
     prior[:, 0] = 1e4 * outputs.damping  # as good as free
     for at in range(_ROUNDS):
         by_output = (widths * variances).astype("f").repeat(outputs.lengths, axis=0)
         prior[:, 1:] = by_output.repeat(inputs.lengths, axis=1) * damping
-        before = solver.losses.sum()
+        before = solver.losses
         determined = solver.solve(prior, _PASSES)[:, 1:]
-        if at and abs(before - solver.losses.sum()) < _SETTLED * before:
+        if at and np.abs(before - solver.losses).sum() < _SETTLED * before.sum():
             break
         squares = np.square(solver.coefficients[:, 1:]) / damping
         sums = [block_sums(each, outputs, inputs) for each in (squares, determined)]
@@ -133,6 +133,14 @@ def _solve_by_evidence(
             [np.bincount(pool, each.ravel())[pool].reshape(each.shape) for each in sums]
             for pool in pools
         ]
-        levels = ((total, count, _POOLING) for total, count in [*pooled, sums])
+        levels = ((total, count, trust) for total, count in [*pooled, sums])
         variances = evident_variances(_FIRST_VARIANCE, *levels)
     return prior
+
+
+def _trust(n_members: Matrix) -> Matrix:
+    """Return how many coefficients a pool counts for in each member's variance.
+
+    Hundreds of faint terms are best alike. Among a few, a tight one must stand out.
+    """
+    return np.log(2 + n_members)
