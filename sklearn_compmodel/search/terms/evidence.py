@@ -5,7 +5,7 @@ from typing import Any
 from ..._typing import Matrix
 
 
-def evident_variances(first: Any, *levels: tuple[Matrix, Matrix, float]) -> Matrix:
+def evident_variances(first: Any, *levels: tuple[Matrix, Matrix, Any]) -> Matrix:
     """Return the narrowest groups' variances, each drawn toward its wider group's.
 
     A level has its groups' sums of squared coefficients, how many of those the rows

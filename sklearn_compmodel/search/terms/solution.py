@@ -16,8 +16,8 @@ from ...factors import MAX_DEGREE, NO_CONTRAST, Contrasts, Terms, coefficient_un
 # Prices of a bit, over the median nats of a coefficient. At each, the terms are cut
 # down to what pays, and lose about a bit of precision.
 _PRICES = 4.0 ** np.arange(-2, 16)
-# About what a coefficient takes beyond a zero, and what it takes to name an input.
-_COEFFICIENT_BITS, _NAME_BITS = 3, 4
+# About what a coefficient takes beyond a zero, which takes a bit.
+_COEFFICIENT_BITS = 3
 # Faint effects that gain fewer nats in all may be chance, and are best rounded away.
 _CHANCE_GAIN = 10
 
@@ -119,8 +119,8 @@ class Solution:
         last = None
         for price in [0, *(typical * _PRICES)]:
             surplus = (worth - price * _COEFFICIENT_BITS).clip(0)
-            naming = price * (_NAME_BITS + len(self.outputs))
-            kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > naming)
+            zeros = price * len(self.outputs)
+            kept = (surplus > 0) & (surplus.sum(axis=1, keepdims=True) > zeros)
             if not kept[1:].any() and price:
                 break
             base = full_base
