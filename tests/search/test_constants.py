@@ -124,7 +124,7 @@ def spy(monkeypatch):
         (refining, "_STAND_INS", (), battery, 600, 0.1, 0.1),
         (storing, "_MAX_CELLS_PER_NUMERATOR", 0, network, 600, 0.05, 0.01),
         (solution, "_PRICES", np.zeros(0), battery, 600, 0.1, 0.01),
-        (solution, "_COEFFICIENT_BITS", 0, battery, 600, 0.07, 0.01),
+        (solution, "_COEFFICIENT_BITS", 0, curves, 600, 0.07, 0.01),
     ],
     ids=name_of,
 )
