@@ -163,7 +163,7 @@ def _questions(fitted: dict[str, Any]) -> dict[str, Callable[[], Any]]:
 
 
 def _milliseconds(calls: dict[str, Callable[[], Any]]) -> list[float]:
-    runs = side_by_side(calls, rounds=15, patience=0.05)
+    runs = side_by_side(calls, rounds=15, patience=0.15)
     return [1000 * run.cpu_seconds for run in runs.values()]
 
 

@@ -31,6 +31,8 @@ _NARROW_OUTPUTS = 2048
 # Nats by which a pair must beat the number of pairs, and deviations by which all tests
 # together must beat chance: noise passes either about once in a few hundred tables.
 _CLEAR = 3
+# Fewer numbers are often codes for categories, which have no trends.
+_LONG_SCALE = 7
 # One clear pair must not pass for dependence everywhere.
 _LARGEST_TEST = 10
 # A test is far from normal if its variance is expected to be below this.
@@ -105,7 +107,7 @@ def screen(offsets: Offsets, sample: Sample) -> Screening:
     detailed = np.unique(pairs[(evidence > cost + smooth)[:, None] & is_detail])
     # Tables are blind to order, so they miss trends that are plain in a cross-tab, yet
     # too few to stand out among all tests.
-    has_trends = is_narrow and max(offsets.contrasts.n_ordered) > 2
+    has_trends = is_narrow and max(offsets.contrasts.n_ordered) >= _LONG_SCALE
     is_dense = bool(has_trends or excess > _CLEAR * sqrt(chance))
     return Screening(pairs[evidence > cost], is_dense, detailed)
 

@@ -192,3 +192,11 @@ def test_a_small_survey_keeps_a_pay_gap_that_no_single_test_makes_clear():
         kept.append([men - women, np.diff(X.groupby("sex")["wage"].mean())[0]])
     modelled, seen = np.mean(kept, axis=0)
     assert modelled > 0.6 * seen
+
+
+def test_a_sparse_network_in_small_whole_codes_gets_no_terms(rng):
+    codes = rng.integers(5, size=(2000, 12))
+    for j in range(1, 12):
+        is_copy = rng.random(2000) < 0.5
+        codes[is_copy, j] = (2 * codes[is_copy, j - 1]) % 5
+    assert not Model().fit(codes).model_.network.terms
