@@ -66,7 +66,8 @@ def _run(quick: bool) -> list[Table]:
         f"{DESCRIPTION} The cluster has two worker processes with one thread and "
         f"{LIMIT_MB:,} MB each, and its time includes reading {n_files} Parquet files. "
         "The fit in memory starts from pandas categoricals. The text files hold the "
-        "same rows with longer labels, neither compressed nor in dictionaries. A "
+        "same rows with longer labels, neither compressed nor in dictionaries, and "
+        "only their workers hand freed memory back at once, as is Dask's default. A "
         "worker's peak is the highest that Dask's monitor sampled. The median of three "
         "fits counts.",
         ["fit", "rows", "MB on disk", "seconds", "a worker's peak MB", "same model"],
@@ -85,7 +86,11 @@ def _run(quick: bool) -> list[Table]:
         for kind in ("categories", "text"):
             size = _write_parquet(path, folder / kind, n_rows, n_files)
             frame = dd.read_parquet(folder / kind)
-            with _cluster(folder) as cluster, Client(cluster) as client:
+            with (
+                _allocator(kind),
+                _cluster(folder) as cluster,
+                Client(cluster) as client,
+            ):
                 if kind == "categories":
                     shard_seconds = _seconds_a_shard(20 if quick else 200)
                 # The workers import their libraries outside the timing.
@@ -106,11 +111,13 @@ def _run(quick: bool) -> list[Table]:
     ]
 
 
+def _allocator(kind: str) -> dask.config.set:
+    """Take the advice of docs/scaling.md where the workers have room to spare."""
+    name = "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"
+    return dask.config.set({name: None} if kind == "categories" else {})
+
+
 def _cluster(folder: Path) -> LocalCluster:
-    # The setting that docs/scaling.md advises.
-    dask.config.set(
-        {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
-    )
     return LocalCluster(
         n_workers=2,
         threads_per_worker=1,
