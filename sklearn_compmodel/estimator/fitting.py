@@ -1,6 +1,5 @@
 """The story of a fit: input to rows, rows to a model, the model into the estimator."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -132,9 +131,9 @@ def learn_state(
     if training.supervised and class_weight is not None:
         rows = weigh_classes(rows, domain.variables[-1], class_weight)
     learn = learn_with_gaps if rows.has_gaps.any() else search.learn
-    # BLAS's threads wait for each other, which on a busy machine takes ten times as
-    # long as the products themselves.
-    with one_blas_thread() if n_threads(estimator) == 1 else nullcontext():
+    # BLAS's threads would change the last digits of sums, and so the model. On a busy
+    # machine they also wait for each other ten times as long as they work.
+    with one_blas_thread():
         learned = learn(rows, settings, progress.on_step, data_bits)
     state = FittedState(
         model=CompositionalModel.from_marginals(learned.factors, domain),

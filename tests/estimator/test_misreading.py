@@ -294,8 +294,8 @@ def test_blas_gets_its_threads_back_when_two_fits_overlap(monkeypatch):
     assert library.threads == 4
 
 
-@pytest.mark.parametrize(("n_jobs", "expected"), [(None, {1}), (2, {2})])
-def test_a_fit_of_one_job_holds_blas_to_one_thread(monkeypatch, n_jobs, expected):
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_a_fit_holds_blas_to_one_thread(monkeypatch, n_jobs):
     learn, seen = search.learn, set()
 
     def watched(*args):
@@ -306,4 +306,4 @@ def test_a_fit_of_one_job_holds_blas_to_one_thread(monkeypatch, n_jobs, expected
     monkeypatch.setattr(search, "learn", watched)
     with threadpool_limits(2, "blas"):
         Estimator(n_jobs=n_jobs).fit([[0, 1], [1, 0], [0, 0]] * 500)
-    assert seen == expected
+    assert seen == {1}
